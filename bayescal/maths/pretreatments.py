@@ -1,0 +1,79 @@
+"""The built-in pretreatments. Each acts on one spectrum at a time, so none needs fitting."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from bayescal.maths import Array
+
+PRETREATMENTS = ("raw", "snv", "d1", "d2", "snv+d1", "d2+snv")
+_STEPS = ("raw", "snv", "d1", "d2")
+_FEWEST_CHANNELS = 8
+_BAND = 64
+
+
+def default_window(n_channels: int) -> int:
+    """The Savitzky-Golay window for a spectrum of this length."""
+    return max(7, min(25, n_channels // 40 * 2 + 1))
+
+
+def is_pretreatment(name: str) -> bool:
+    """Whether `name` is built-in steps joined by "+", such as "snv+d1"."""
+    return all(step in _STEPS for step in name.split("+"))
+
+
+def is_defined(name: str, n_channels: int) -> bool:
+    """Scatter correction and derivatives mean nothing on a handful of channels."""
+    return name == "raw" or n_channels >= _FEWEST_CHANNELS
+
+
+def pretreat(spectra: Array, name: str, window: int | None = None) -> Array:
+    """Apply the steps of `name` from left to right. "raw" returns `spectra` itself."""
+    window = window or default_window(spectra.shape[1])
+    for step in name.split("+"):
+        if step == "snv":
+            spectra = standard_normal_variate(spectra)
+        elif step != "raw":
+            spectra = derivative(spectra, int(step[1]), window)
+    return spectra
+
+
+def standard_normal_variate(spectra: Array) -> Array:
+    """Give each row mean 0 and standard deviation 1. A flat row becomes zeros."""
+    level = spectra.mean(axis=1, keepdims=True)
+    centred = spectra - level
+    spread = np.sqrt(np.vecdot(centred, centred) / spectra.shape[1])[:, None]
+    centred *= 1 / np.where(spread > 1e-13 * np.abs(level), spread, np.inf)
+    return centred
+
+
+def derivative(spectra: Array, order: int, window: int) -> Array:
+    """The quadratic Savitzky-Golay derivative, per channel step.
+
+    The filter is applied as a few banded matrix products, which is several times faster than
+    a convolution.
+    """
+    n_channels = spectra.shape[1]
+    # Removing the level first makes the derivative of a flat row exactly zero.
+    spectra = spectra - spectra[:, :1]
+    result = np.empty(spectra.shape)
+    for start in range(0, n_channels, _BAND):
+        stop = min(start + _BAND, n_channels)
+        low, high = max(0, start - window), min(n_channels, stop + window)
+        band = _filter_matrix(high - low, order, window)[:, start - low : stop - low]
+        np.matmul(spectra[:, low:high], band, out=result[:, start:stop])
+    return result
+
+
+@lru_cache(maxsize=64)
+def _filter_matrix(length: int, order: int, window: int) -> Array:
+    """Column j holds the weights that give the derivative at channel j of `length` channels."""
+    half = window // 2
+    _, slope, curvature = np.linalg.pinv(np.vander(np.arange(-half, half + 1), 3, increasing=True))
+    channels = np.arange(length)
+    centres = np.clip(channels, half, length - 1 - half)
+    offsets = (channels - centres)[:, None]
+    weights = slope + 2 * offsets * curvature if order == 1 else 2 * curvature
+    matrix = np.zeros((length, length))
+    matrix[centres[:, None] + np.arange(-half, half + 1), channels[:, None]] = weights
+    return matrix

@@ -1,0 +1,43 @@
+"""The 16 accuracy tasks of ../shared/data, and how they are scored."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@dataclass
+class Task:
+    name: str
+    spectra: pd.DataFrame
+    y: np.ndarray
+    groups: np.ndarray | None
+    folds: np.ndarray
+    peers: dict[str, dict[str, float]]
+
+
+def channels(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that are headed by a number."""
+    return table.loc[:, pd.to_numeric(table.columns, errors="coerce").notna()]
+
+
+def load_tasks(folder: Path = DATA) -> list[Task]:
+    tasks = []
+    for entry in json.loads((folder / "tasks.json").read_text()):
+        folds = np.array(list(entry["folds"]))
+        table = pd.read_csv(folder / entry["file"])[folds != "-"]
+        tasks.append(
+            Task(
+                name=f"{Path(entry['file']).stem} {entry['target']}",
+                spectra=channels(table),
+                y=table[entry["target"]].to_numpy(float),
+                groups=table["group"].to_numpy() if entry["grouped"] else None,
+                folds=folds[folds != "-"].astype(int),
+                peers=entry["peers"],
+            )
+        )
+    return tasks
