@@ -1,0 +1,282 @@
+"""What the three estimators share: labelled input, analytes, replicates and the posterior."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bayescal.analyte import Analyte
+from bayescal.calibration_set import CalibrationSet, Problem
+from bayescal.labels.references import as_codes
+from bayescal.labels.spectra import SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
+from bayescal.maths import Array
+from bayescal.maths.likelihood import Likelihood
+from bayescal.maths.model import Model
+from bayescal.notices import ReferenceWarning, UnlikeCalibrationWarning
+from bayescal.posterior import FEATURE, Part, Posterior, for_analyte
+
+
+class Calibration(RegressorMixin, BaseEstimator, ABC):
+    """The base of the estimators. A subclass supplies `_fit_model`, `prior` and `bounds`."""
+
+    prior: Any
+    bounds: Any
+    __metadata_request__fit = {"groups": True, "replicates": True}  # noqa: RUF012
+    _takes_censored = False
+
+    @abstractmethod
+    def _fit_model(self, problem: Problem) -> Model:
+        """Fit one analyte, on plain arrays and in standard units."""
+
+    def _likelihood(self, likelihood: Likelihood, of: str | None) -> tuple[Likelihood, str]:
+        """The likelihood of what `of` asks for, and its name.
+
+        An estimator that knows nothing of the reference method's error cannot tell the true
+        content from a reference result, and what it is calibrated on is the latter.
+        """
+        if of == "true":
+            raise ValueError(
+                'of="true" needs the error of the reference method: '
+                "use BayesianCalibration(reference_sd=...), or leave `of` out."
+            )
+        return likelihood, "reference"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None, replicates: Any = None) -> Self:
+        """Calibrate on spectra X and reference values y (one column for each analyte).
+
+        `groups` keeps rows together in every fold. `replicates` marks repeated scans of one
+        specimen, and implies it. Identical spectra stay together unasked.
+        """
+        data = CalibrationSet.of(X, y, groups, replicates)
+        problems = data.problems(self.bounds, self._takes_censored)
+        analytes = [problem.solved_by(self._fit_model(problem)) for problem in problems]
+        for analyte in analytes:
+            analyte.prior(for_analyte(self.prior, analyte.name))
+            if len(analyte.model.set_aside):
+                names = data.names[analyte.rows[analyte.model.set_aside]]
+                warnings.warn(
+                    f"{len(names)} calibration sample(s) disagree grossly with their {analyte.name} "
+                    f"reference: {', '.join(map(str, names[:10]))}{' ...' * (len(names) > 10)}. They "
+                    "were set aside when fitting, and still widen the intervals. "
+                    "See suspect_references().",
+                    ReferenceWarning,
+                    stacklevel=2,
+                )
+        self.data_, self.analytes_ = data, analytes
+        self.n_features_in_ = len(data.axis.labels)
+        return self
+
+    def predict_posterior(
+        self, X: Any, prior: Any = None, replicates: Any = None, of: str | None = None
+    ) -> Posterior:
+        """The posterior over Y for each spectrum, or for each specimen named in `replicates`.
+
+        `prior` is a SciPy distribution, "smooth", "flat" or "empirical"; None means the model's.
+        `of` is "true" for the true content or "reference" for the next laboratory result.
+        """
+        return self._posterior(self._channels(X), prior, replicates, of)
+
+    def _channels(self, X: Any) -> "_Channels":
+        check_is_fitted(self)
+        spectra = as_spectra(X)
+        return _Channels(spectra, self.data_.axis.columns_in(spectra, type(self).__name__))
+
+    def _part(
+        self, analyte: Analyte, likelihood: Likelihood, features: Any, prior: Any, of: str | None
+    ) -> tuple[Part, str]:
+        if of not in (None, "true", "reference"):
+            raise ValueError(f'of must be "true" or "reference", not {of!r}.')
+        likelihood, of = self._likelihood(likelihood, of)
+        prior = for_analyte(self.prior if prior is None else prior, analyte.name)
+        return Part(analyte, analyte.inference(prior, likelihood), features), of
+
+    def _posterior(
+        self, channels: "_Channels", prior: Any = None, replicates: Any = None, of: Any = None
+    ) -> Posterior:
+        parts = []
+        for analyte in self.analytes_:
+            features = channels.features(analyte, replicates)
+            part, name = self._part(analyte, analyte.model.likelihood, features, prior, of)
+            parts.append(part)
+        return Posterior(parts, self.data_.analyte_names, name)
+
+    def _checked_posterior(self, X: Any, of: str | None = None) -> Posterior:
+        """For the methods that return bare numbers, which have nowhere to put a flag."""
+        channels = self._channels(X)
+        posterior = self._posterior(channels, of=of)
+        if channels.spectra.chunks:
+            return posterior
+        misfit = posterior.misfit.values.reshape(len(posterior), -1).max(axis=1)
+        if np.isnan(misfit).any():
+            refuse_non_finite(channels.spectra.isel({WAVELENGTH: channels.columns}))
+            raise ValueError(
+                f"Spectrum number {np.isnan(misfit).argmax()} of X is too large, or not finite once "
+                "pretreated. Remove it, or use predict_posterior, which flags it as invalid."
+            )
+        unlike = np.flatnonzero(misfit > 1)
+        if len(unlike):
+            warnings.warn(
+                f"{len(unlike)} of {len(misfit)} spectra are unlike the calibration's "
+                f"(unlike_calibration; rows {', '.join(map(str, unlike[:5]))}"
+                f"{' ...' * (len(unlike) > 5)}), so their results may be wrong. "
+                "predict_posterior(X).summary() has the flag of each.",
+                UnlikeCalibrationWarning,
+                stacklevel=3,
+            )
+        return posterior
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The posterior means, and with `return_std` the posterior standard deviations too."""
+        moments = self._checked_posterior(X).moments()
+        mean, sd = _bare(moments["mean"], X), _bare(moments["sd"], X)
+        return (mean, sd) if return_std else mean
+
+    def predict_plugin(self, X: Any) -> Any:
+        """The average of the calibration values, weighted by their likelihood."""
+        return _bare(self._checked_posterior(X).plugin(), X)
+
+    def predict_interval(self, X: Any, prob: float = 0.95, of: str | None = None) -> Any:
+        """Equal-tailed intervals: shape (n, 2), or (n, analytes, 2)."""
+        return _bare(self._checked_posterior(X, of).interval(prob).transpose(..., "ci_bound"), X)
+
+    def held_out(self, analyte: str | None = None) -> tuple[Posterior, xr.DataArray]:
+        """The cross-validated posterior of the calibration's own samples, and their references.
+
+        A censored reference is NaN. Name the analyte if there are several.
+        """
+        chosen = self._analyte(analyte)
+        model, reference = chosen.model, chosen.reference
+        rows = model.held_out_rows
+        coords = {SPECIMEN: self.data_.names[chosen.rows[rows]]}
+        features = xr.DataArray(model.held_out_features, coords, (SPECIMEN, FEATURE))
+        part, of = self._part(chosen, model.held_out_likelihood, features, None, "reference")
+        values = np.where(reference.censoring == 0, reference.values, np.nan)[rows]
+        attrs = {"units": reference.units} if reference.units else {}
+        return Posterior([part], None, of), xr.DataArray(
+            values, coords, SPECIMEN, chosen.name, attrs
+        )
+
+    def _analyte(self, name: str | None) -> Analyte:
+        check_is_fitted(self)
+        names = [analyte.name for analyte in self.analytes_]
+        if name is None and len(names) == 1:
+            return self.analytes_[0]
+        if str(name) not in names:
+            raise ValueError(f"analyte must be one of {names}, not {name!r}.")
+        return self.analytes_[names.index(str(name))]
+
+    def suspect_references(self, level: float = 0.01, analyte: str | None = None) -> pd.DataFrame:
+        """Calibration samples whose reference disagrees with their spectrum, worst first."""
+        from bayescal.diagnostics import suspect_references
+
+        return suspect_references(self, level, analyte)
+
+    def detection_limits(
+        self, alpha: float = 0.05, beta: float = 0.05, rsd: float = 0.1, analyte: str | None = None
+    ) -> Any:
+        """The decision, detection and quantification limits; see docs/decisions.md."""
+        from bayescal.detection import detection_limits
+
+        return detection_limits(self, alpha, beta, rsd, analyte)
+
+    def pymc_model(self, X: Any, prior: Any = None, replicates: Any = None) -> Any:
+        """The same prior and likelihood as a `pymc.Model`, whose latent "y" is the unknown."""
+        from bayescal.sampling import build_model
+
+        return build_model(self.predict_posterior(X, prior, replicates))
+
+    def sample(
+        self,
+        X: Any,
+        draws: int = 1000,
+        random_state: Any = 0,
+        prior: Any = None,
+        replicates: Any = None,
+        **options: Any,
+    ) -> xr.DataTree:
+        """Sample `pymc_model(X)`, and warn if it has not converged. `options` go to `pm.sample`."""
+        from bayescal.sampling import sample
+
+        return sample(self.predict_posterior(X, prior, replicates), draws, random_state, **options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the calibration to one netCDF file, which `bayescal.load` opens."""
+        from bayescal.model_file import save
+
+        save(self, path)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "analytes_") and "text/html" in bundle:
+            from bayescal.diagnostics import overview
+
+            bundle["text/html"] += overview(self).to_html(border=0)
+        return bundle
+
+
+@dataclass
+class _Channels:
+    """Spectra to predict, and which of their columns the calibration uses."""
+
+    spectra: xr.DataArray
+    columns: Array | slice
+
+    def features(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
+        if replicates is not None:
+            return self._by_specimen(analyte, replicates)
+        spectra = self.spectra.chunk({WAVELENGTH: -1}) if self.spectra.chunks else self.spectra
+        lazy = {}
+        if spectra.chunks:
+            lazy = {"output_sizes": {FEATURE: analyte.model.features(analyte.example).shape[1]}}
+        features = xr.apply_ufunc(
+            partial(_features_of_block, analyte, self.columns),
+            spectra,
+            input_core_dims=[[WAVELENGTH]],
+            output_core_dims=[[FEATURE]],
+            dask="parallelized",
+            output_dtypes=[float],
+            dask_gufunc_kwargs=lazy,
+        )
+        numbered = {dim: range(features.sizes[dim]) for dim in features.dims if dim == SPECIMEN}
+        features.attrs = {}
+        return features if SPECIMEN in features.coords else features.assign_coords(numbered)
+
+    def _by_specimen(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
+        if self.spectra.ndim != 2:
+            raise ValueError(
+                f"replicates needs one spectrum in each row, but X has the dimensions "
+                f"{self.spectra.dims}. Stack the leading ones into one."
+            )
+        codes, names = as_codes(replicates, self.spectra, "replicates")
+        features = analyte.features(self.spectra.values, self.columns, codes)
+        return xr.DataArray(features, {SPECIMEN: names}, (SPECIMEN, FEATURE))
+
+
+def _features_of_block(analyte: Analyte, columns: Array | slice, block: Array) -> Array:
+    features = analyte.features(block.reshape(-1, block.shape[-1]), columns)
+    return features.reshape(*block.shape[:-1], features.shape[-1])
+
+
+def _bare(result: xr.DataArray, X: Any) -> Array | xr.DataArray:
+    """A list of specimens gives an array. An image, a time series or lazy input keeps its labels."""
+    spectra = X["spectra"] if isinstance(X, xr.Dataset) else X
+    is_list = (
+        result.dims[0] == SPECIMEN and np.ndim(spectra) <= 2
+        if isinstance(spectra, xr.DataArray)
+        else True
+    )
+    return result.values if is_list and not result.chunks else result

@@ -1,0 +1,17 @@
+"""The warnings that bayescal gives, so that each kind can be filtered."""
+
+
+class BayescalWarning(UserWarning):
+    """The base of all of bayescal's warnings."""
+
+
+class UnlikeCalibrationWarning(BayescalWarning):
+    """Some of the returned results are for spectra unlike those of the calibration."""
+
+
+class ReferenceWarning(BayescalWarning):
+    """Some reference values were missing, or were set aside as gross outliers."""
+
+
+class SamplingWarning(BayescalWarning):
+    """A sampler's diagnostics say that its draws should not be trusted."""
