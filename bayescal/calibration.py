@@ -69,10 +69,9 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
             if len(analyte.model.set_aside):
                 names = data.names[analyte.rows[analyte.model.set_aside]]
                 warnings.warn(
-                    f"{len(names)} calibration sample(s) disagree grossly with their {analyte.name} "
-                    f"reference: {', '.join(map(str, names[:10]))}{' ...' * (len(names) > 10)}. They "
-                    "were set aside when fitting, and still widen the intervals. "
-                    "See suspect_references().",
+                    f"The {analyte.name} reference of {len(names)} calibration sample(s) disagrees "
+                    f"grossly with the spectrum: {_first_few(names)}. They were set aside when "
+                    "fitting, and still widen the intervals. See suspect_references().",
                     ReferenceWarning,
                     stacklevel=2,
                 )
@@ -83,9 +82,9 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
     def predict_posterior(
         self, X: Any, prior: Any = None, replicates: Any = None, of: str | None = None
     ) -> Posterior:
-        """The posterior over Y for each spectrum, or for each specimen named in `replicates`.
+        """The posterior over Y for each spectrum, or each specimen named in `replicates`.
 
-        `prior` is a SciPy distribution, "smooth", "flat" or "empirical"; None means the model's.
+        `prior` replaces the model's: a SciPy distribution, "smooth", "flat" or "empirical".
         `of` is "true" for the true content or "reference" for the next laboratory result.
         """
         return self._posterior(self._channels(X), prior, replicates, of)
@@ -122,7 +121,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
             return posterior
         misfit = posterior.misfit.values.reshape(len(posterior), -1).max(axis=1)
         if np.isnan(misfit).any():
-            refuse_non_finite(channels.spectra.isel({WAVELENGTH: channels.columns}))
+            refuse_non_finite(channels.selected())
             raise ValueError(
                 f"Spectrum number {np.isnan(misfit).argmax()} of X is too large, or not finite once "
                 "pretreated. Remove it, or use predict_posterior, which flags it as invalid."
@@ -131,8 +130,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         if len(unlike):
             warnings.warn(
                 f"{len(unlike)} of {len(misfit)} spectra are unlike the calibration's "
-                f"(unlike_calibration; rows {', '.join(map(str, unlike[:5]))}"
-                f"{' ...' * (len(unlike) > 5)}), so their results may be wrong. "
+                f"(unlike_calibration; rows {_first_few(unlike)}), so their results may be wrong. "
                 "predict_posterior(X).summary() has the flag of each.",
                 UnlikeCalibrationWarning,
                 stacklevel=3,
@@ -235,6 +233,9 @@ class _Channels:
     spectra: xr.DataArray
     columns: Array | slice
 
+    def selected(self) -> xr.DataArray:
+        return self.spectra.isel({WAVELENGTH: self.columns})
+
     def features(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
         if replicates is not None:
             return self._by_specimen(analyte, replicates)
@@ -271,12 +272,12 @@ def _features_of_block(analyte: Analyte, columns: Array | slice, block: Array) -
     return features.reshape(*block.shape[:-1], features.shape[-1])
 
 
+def _first_few(labels: Array) -> str:
+    return ", ".join(map(str, labels[:8])) + " ..." * (len(labels) > 8)
+
+
 def _bare(result: xr.DataArray, X: Any) -> Array | xr.DataArray:
-    """A list of specimens gives an array. An image, a time series or lazy input keeps its labels."""
-    spectra = X["spectra"] if isinstance(X, xr.Dataset) else X
-    is_list = (
-        result.dims[0] == SPECIMEN and np.ndim(spectra) <= 2
-        if isinstance(spectra, xr.DataArray)
-        else True
-    )
-    return result.values if is_list and not result.chunks else result
+    """A table of spectra gives an array. An image, a time series or lazy input keeps its labels."""
+    spectra = as_spectra(X) if isinstance(X, xr.DataArray | xr.Dataset) else None
+    is_table = spectra is None or (spectra.dims[:-1] == (SPECIMEN,) and not spectra.chunks)
+    return result.values if is_table else result

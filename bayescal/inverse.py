@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from bayescal.calibration import Calibration
 from bayescal.calibration_set import Problem
@@ -135,6 +136,62 @@ class InverseCalibration(Calibration):
         fixed = Tempering(self.temperature, self.dof, self.misfit_power, self.level_power)
         return fit_model(problem.standards, fit, fixed, self.robust, widens=not as_published)
 
+    def _described[T: (xr.DataArray, xr.Dataset)](self, get: Callable[[Description], T]) -> T:
+        check_is_fitted(self)
+        parts = [get(Description(analyte, self.data_)) for analyte in self.analytes_]
+        return along_analytes(parts, self.data_.analyte_names)
+
+    def _choice(self, dim: str) -> Any:
+        choice = self._described(lambda description: description.heaviest[dim])
+        return choice if choice.ndim else choice.item()
+
+    @property
+    def cv_surface_(self) -> xr.DataArray:
+        """Each candidate's cross-validated loss, with its `weight` in the model as a coordinate."""
+        return self._described(lambda description: description.surface)
+
+    @property
+    def pretreatment_(self) -> Any:
+        """The pretreatment of the heaviest candidate, which the attributes below describe."""
+        return self._choice("pretreatment")
+
+    @property
+    def bandwidth_(self) -> Any:
+        return self._choice("bandwidth")
+
+    @property
+    def n_components_(self) -> Any:
+        return self._choice("n_components")
+
+    @property
+    def regression_curve_(self) -> xr.DataArray:
+        """r(y), the mean pretreated spectrum, over the calibration range."""
+        return self.regression_curve()
+
+    def regression_curve(self, y: Any = None) -> xr.DataArray:
+        """r at these values of y."""
+        return self._described(lambda description: description.regression_curve(y))
+
+    @property
+    def eigenvalues_(self) -> xr.DataArray:
+        """Of the residuals' covariance, before any floor."""
+        return self._described(lambda description: description.eigenpairs()["eigenvalues"])
+
+    @property
+    def eigenfunctions_(self) -> xr.DataArray:
+        """Of the residuals' covariance: orthonormal in L2, with the axis scaled to length one."""
+        return self._described(lambda description: description.eigenpairs()["eigenfunctions"])
+
+    def pretreated(self, X: Any) -> xr.DataArray:
+        """X after the pretreatment `pretreatment_`, for comparison with `regression_curve_`."""
+        spectra = self._channels(X).selected()
+        return self._described(lambda description: description.pretreated(spectra))
+
+    def residual_spectra(self, X: Any) -> xr.DataArray:
+        """What neither r nor the usual noise explains, in units of the calibration's residuals."""
+        spectra = self._channels(X).selected()
+        return self._described(lambda description: description.residuals(spectra))
+
     def _check_parameters(self) -> None:
         fewest = int(self.method == "published")
         rules: dict[str, tuple[type, Callable[[Any], bool], str]] = {
@@ -157,7 +214,7 @@ class InverseCalibration(Calibration):
             if not len(values) or not all(isinstance(v, kind) and allows(v) for v in values):
                 raise ValueError(f"{name} must be {wording}, not {value!r}.")
 
-    def _views(self, n_channels: int, axis: Any) -> list[View]:
+    def _views(self, n_channels: int, axis: Axis) -> list[View]:
         chosen = PRETREATMENTS if self.pretreatments is None else self.pretreatments
         if self.window is not None and self.window > n_channels:
             raise ValueError(f"window is {self.window}, but X has only {n_channels} channels.")

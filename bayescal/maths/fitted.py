@@ -21,10 +21,12 @@ class CrossFit:
 class Surface:
     """The cross-validation of every candidate: arrays of shape (views, bandwidths, components)."""
 
+    views: list[str]
     bandwidths: Array
     n_components: Array
     loss: Array
     weights: Array
+    loss_name: str
 
 
 @dataclass

@@ -88,7 +88,14 @@ def fit_floored(
         Projections(projections),
         distance,
         CrossFit(distance, np.concatenate(held_rows), versions, np.concatenate(statistics)),
-        Surface(bandwidths, n_components, on_grid(loss), on_grid(weights[0])),
+        Surface(
+            [view.name for view in views],
+            bandwidths,
+            n_components,
+            on_grid(loss),
+            on_grid(weights[0]),
+            "negative log density",
+        ),
     )
 
 

@@ -86,11 +86,19 @@ class DistanceLikelihood:
     def row_size(self) -> int:
         return max(128, 7 * len(self.distance.basis.coefficients))
 
-    def features(self, statistics: Array, scans: Array, versions: Array | None = None) -> Array:
+    def features(self, statistics: Array, scans: Array) -> Array:
+        versions = np.zeros(len(statistics), dtype=int)
+        pulls = statistics[:, : self.distance.grams.shape[-1]]
+        return self.features_at(
+            *self.distance.minimum(pulls, versions), statistics, scans, versions
+        )
+
+    def features_at(
+        self, best_y: Array, lowest: Array, statistics: Array, scans: Array, versions: Array
+    ) -> Array:
+        """The features, given where each row's Q is least."""
         k = self.distance.grams.shape[-1]
         pulls, constant, extra = statistics[:, :k], statistics[:, k], statistics[:, k + 1 :]
-        versions = np.zeros(len(pulls), dtype=int) if versions is None else versions
-        best_y, lowest = self.distance.minimum(pulls, versions)
         misfit = np.maximum(constant + lowest, 0)
         scale = self.scale(best_y, misfit, extra[:, :-1]) * scan_factor(self.shared_by_scans, scans)
         drift, end = np.zeros((2, len(pulls)))
@@ -138,10 +146,17 @@ class DistanceLikelihood:
         growth = 1 + xp.maximum((y - columns[END]) * columns[DRIFT], 0) ** 2 / columns[SCALE]
         return self._shape(excess, columns[SCALE] * growth, xp) - 0.5 * xp.log(growth)
 
+    def _excess(self, features: Array) -> RowFunction:
+        versions = features[:, VERSION].astype(int)
+        return self.distance.along_y(features[:, :VERSION], versions, features[:, LOWEST])
+
+    def standardised_errors(self, features: Array, y: Array) -> Array:
+        """How many of its own noise scales each row lies from r at its y."""
+        excess = self._excess(features)(np.arange(len(y)), y[:, None])[:, 0]
+        return np.sqrt(np.maximum(excess, 0) / features[:, SCALE])
+
     def along_y(self, features: Array) -> RowFunction:
-        excess_at = self.distance.along_y(
-            features[:, :VERSION], features[:, VERSION].astype(int), features[:, LOWEST]
-        )
+        excess_at = self._excess(features)
 
         def log_likelihood(rows: Array, y: Array) -> Array:
             excess = excess_at(rows, y)

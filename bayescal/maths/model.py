@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescal.maths import Array
 from bayescal.maths.fitted import CrossFit, SpectrumFit, Surface
-from bayescal.maths.likelihood import Likelihood
+from bayescal.maths.likelihood import DistanceLikelihood, Likelihood
 from bayescal.maths.standards import Standards
 from bayescal.maths.tempering import Tempering, calibrate, robust_sd
 
@@ -47,53 +47,51 @@ def fit_model(
     the calibration, where they fatten the tails. `extra` holds each row's covariates and misfit,
     where scores stand in for spectra.
     """
-    fitted = fit(standards)
-    set_aside = _gross_outliers(fitted.cross_fit, standards) if robust else np.empty(0, dtype=int)
-    if len(set_aside):
-        kept = np.delete(np.arange(len(standards.y)), set_aside)
-        fitted = fit(standards.subset(kept))
-        rest = fitted.cross_fit
-        fitted.cross_fit = CrossFit(
-            rest.distance,
-            np.append(kept[rest.rows], set_aside),
-            np.append(rest.versions, np.zeros_like(set_aside)),
-            np.vstack([rest.statistics, fitted.projections(standards.spectra[set_aside])]),
+
+    def calibrated(fitted: SpectrumFit, set_aside: Array) -> Model:
+        cross_fit = fitted.cross_fit
+        if extra is not None:
+            cross_fit.statistics = np.hstack([cross_fit.statistics, extra[cross_fit.rows]])
+        held_out, features = calibrate(cross_fit, standards.y, standards.specimens, fixed, widens)
+        order = np.argsort(cross_fit.rows)
+        return Model(
+            fitted.projections,
+            replace(held_out, distance=fitted.distance),
+            cross_fit.rows[order],
+            features[order],
+            held_out,
+            set_aside,
+            fitted.surface,
         )
-    cross_fit = fitted.cross_fit
-    if extra is not None:
-        cross_fit.statistics = np.hstack([cross_fit.statistics, extra[cross_fit.rows]])
-    held_out = calibrate(cross_fit, standards.y, standards.specimens, fixed)
-    if not widens:
-        held_out.levels = None
-    order = np.argsort(cross_fit.rows)
-    features = held_out.features(
-        cross_fit.statistics[order], np.ones(len(order)), cross_fit.versions[order]
+
+    model = calibrated(fit(standards), np.empty(0, dtype=int))
+    set_aside = _gross_outliers(model, standards) if robust else model.set_aside
+    if len(set_aside) == 0:
+        return model
+    kept = np.delete(np.arange(len(standards.y)), set_aside)
+    fitted = fit(standards.subset(kept))
+    rest = fitted.cross_fit
+    fitted.cross_fit = CrossFit(
+        rest.distance,
+        np.append(kept[rest.rows], set_aside),
+        np.append(rest.versions, np.zeros_like(set_aside)),
+        np.vstack([rest.statistics, fitted.projections(standards.spectra[set_aside])]),
     )
-    likelihood = replace(held_out, distance=fitted.distance)
-    return Model(
-        fitted.projections,
-        likelihood,
-        cross_fit.rows[order],
-        features,
-        held_out,
-        set_aside,
-        fitted.surface,
-    )
+    return calibrated(fitted, set_aside)
 
 
-def _gross_outliers(cross_fit: CrossFit, standards: Standards) -> Array:
-    """The few rows whose held-out error is far beyond the rest, and beyond their own misfit."""
-    distance, truth = cross_fit.distance, standards.y[cross_fit.rows]
-    pulls, constant = cross_fit.statistics[:, :-1], cross_fit.statistics[:, -1]
-    _, lowest = distance.minimum(pulls, cross_fit.versions)
-    excess_at = distance.along_y(pulls, cross_fit.versions, lowest)
-    errors = np.sqrt(np.maximum(excess_at(np.arange(len(truth)), truth[:, None])[:, 0], 0))
-    misfit = np.maximum(constant + lowest, 0)
-    # An unusual spectrum is expected to be read badly, and is worth keeping for that very reason.
-    errors /= np.maximum(misfit / max(np.median(misfit), np.median(errors) ** 2, 1e-300), 1) ** 0.5
-    limit = _GROSS_ERROR * robust_sd(errors) * (1 + 5 / len(truth))
-    worst = np.argsort(-errors)[: int(_MOST_SET_ASIDE * len(truth))]
-    outliers = np.sort(cross_fit.rows[worst[errors[worst] > limit]])
+def _gross_outliers(model: Model, standards: Standards) -> Array:
+    """The few rows whose held-out error, in units of their own noise, is far beyond the rest.
+
+    Heavy tails alone do not qualify: their extremes are often the rare high standards.
+    """
+    likelihood, rows = model.held_out_likelihood, model.held_out_rows
+    assert isinstance(likelihood, DistanceLikelihood)
+    errors = likelihood.standardised_errors(model.held_out_features, standards.y[rows])
+    most = int(_MOST_SET_ASIDE * len(rows))
+    worst = np.argsort(-errors)
+    limit = max(_GROSS_ERROR * robust_sd(errors) * (1 + 5 / len(rows)), 4 * errors[worst[most]])
+    outliers = np.sort(rows[worst[errors[worst] > limit]])
     kept = np.delete(np.arange(len(standards.y)), outliers)
     usable = np.ptp(standards.y[kept]) > 0 and np.ptp(standards.blocks[kept]) > 0
     return outliers if usable else outliers[:0]

@@ -35,6 +35,10 @@ class View:
     def learns(self) -> bool:
         return not isinstance(self.pretreatment, str)
 
+    @property
+    def name(self) -> str:
+        return " ".join(str(self.pretreatment).split())
+
     def fitted(self, spectra: Array, y: Array) -> "View":
         if not self.learns:
             return self

@@ -125,5 +125,12 @@ def fit_published(
         Projections([fit.projection(p)]),
         Distance(Curve.through(knots, r), np.eye(r.shape[1])[None]),
         CrossFit(cross_distance, rows, folds[rows], np.concatenate(statistics)),
-        Surface(bandwidths, n_components, np.sqrt(squared_error / len(y))[None], chosen[None]),
+        Surface(
+            [view.name],
+            bandwidths,
+            n_components,
+            np.sqrt(squared_error / len(y))[None],
+            chosen[None],
+            "RMSECV",
+        ),
     )

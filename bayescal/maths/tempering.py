@@ -27,9 +27,12 @@ class Tempering:
 
 
 def calibrate(
-    cross_fit: CrossFit, y: Array, specimens: Array, fixed: Tempering
-) -> DistanceLikelihood:
-    """The likelihood under which the true y of the cross-fitted rows is most probable."""
+    cross_fit: CrossFit, y: Array, specimens: Array, fixed: Tempering, widens: bool
+) -> tuple[DistanceLikelihood, Array]:
+    """The likelihood under which the true y of the cross-fitted rows is most probable.
+
+    Also returns those rows' features. `widens` allows for doubt about r away from the standards.
+    """
     distance, statistics, versions = cross_fit.distance, cross_fit.statistics, cross_fit.versions
     k = distance.grams.shape[-1]
     pulls, covariates = statistics[:, :k], statistics[:, k + 1 : -1]
@@ -73,15 +76,17 @@ def calibrate(
         dof = max(1 / (1 / dof + 1 / n_specimens), 2.0)
     if fixed.temperature is None:
         coefficients[0] += 2 / n_specimens
-    return DistanceLikelihood(
+    likelihood = DistanceLikelihood(
         distance,
         replace(scale, coefficients=coefficients),
         float(dof),
         _misfit_limit(misfit + 1e-3 * temperature, n_specimens, temperature),
         shared_by_scans(errors, specimens),
-        np.unique(y),
+        np.unique(y) if widens else None,
         n_specimens,
     )
+    scans = np.ones(len(truth))
+    return likelihood, likelihood.features_at(best_y, lowest, statistics, scans, versions)
 
 
 @dataclass
