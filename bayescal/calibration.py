@@ -82,9 +82,9 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
     def predict_posterior(
         self, X: Any, prior: Any = None, replicates: Any = None, of: str | None = None
     ) -> Posterior:
-        """The posterior over Y for each spectrum, or each specimen named in `replicates`.
+        """The posterior over Y for each spectrum, or each specimen in `replicates`.
 
-        `prior` replaces the model's: a SciPy distribution, "smooth", "flat" or "empirical".
+        `prior` is a SciPy distribution, "smooth", "flat" or "empirical".
         `of` is "true" for the true content or "reference" for the next laboratory result.
         """
         return self._posterior(self._channels(X), prior, replicates, of)

@@ -49,12 +49,13 @@ def overview(model: "Calibration") -> pd.DataFrame:
     for analyte in model.analytes_:
         posterior, reference = model.held_out(analyte.name)
         table = posterior.to_dataset().where(reference.notnull())
+        values = analyte.reference.values
         covered = (table["lower"] <= reference) & (reference <= table["upper"])
         lines[analyte.name] = {
             "samples": len(analyte.rows),
             "no reference": len(model.data_.names) - len(analyte.rows),
             "set aside": len(analyte.model.set_aside),
-            "range": f"{analyte.reference.values.min():.4g} to {analyte.reference.values.max():.4g}",
+            "range": f"{values.min():.4g} to {values.max():.4g}",
             "RMSECV, plug-in": f"{np.sqrt(((table['plugin'] - reference) ** 2).mean()):.3g}",
             "RMSECV, posterior mean": f"{np.sqrt(((table['mean'] - reference) ** 2).mean()):.3g}",
             "95% intervals cover": f"{covered.sum() / reference.count():.0%}",

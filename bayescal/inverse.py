@@ -5,11 +5,15 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import xarray as xr
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from bayescal.calibration import Calibration
 from bayescal.calibration_set import Problem
+from bayescal.description import Description
+from bayescal.labels.references import along_analytes
+from bayescal.labels.spectra import Axis
 from bayescal.maths import floored, published
 from bayescal.maths.fitted import SpectrumFit
 from bayescal.maths.folds import assign_folds
