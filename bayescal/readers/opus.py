@@ -1,0 +1,92 @@
+"""Bruker OPUS files, through brukeropus."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayescal import limits
+from bayescal.readers.block import Block
+from bayescal.readers.labels import quantity_in
+from bayescal.readers.messages import choose, damaged
+from bayescal.readers.variables import Column
+
+SIGNATURE = b"\n\n\xfe\xfe"
+
+_AXIS_UNITS = {"WN": "cm-1", "MI": "um", "NM": "nm"}
+# A block is of the sample (1), of the reference (2), or a result made from them.
+_REFERENCE = 2
+
+
+def read_opus(path: Path, signal: str | None) -> Block:
+    import brukeropus
+
+    source = str(path)
+    try:
+        has_result = _check_directory(source, path.read_bytes())
+        file = brukeropus.read_opus(source)
+    except (struct.error, AttributeError, LookupError, TypeError, UnicodeError) as error:
+        raise damaged(source, f"its blocks cannot be read ({error})") from error
+
+    # After reprocessing there are several blocks of a kind; the latest is listed first.
+    latest: dict[str, Any] = {}
+    for data in file.iter_all_data():
+        latest.setdefault(data.label.lower(), data)
+    names = list(latest)
+    if signal is None:
+        # The single-channel spectrum stands in only if no ratio to the reference was ever stored.
+        names = [
+            name
+            for name, data in latest.items()
+            if data.params.dxu in _AXIS_UNITS
+            and (_is_result(data.block.type) if has_result else name.startswith("sample spectrum"))
+        ]
+        names = names or ([] if has_result else list(latest))
+    if not names:
+        raise damaged(source, "it has no readable spectrum")
+    name = names[choose(source, "data blocks", names, "signal", signal)]
+    data = latest[name]
+
+    values = np.atleast_2d(data.y).astype(float)
+    if data.params.dpf != 1 or values.shape[1] != len(data.x):
+        raise ValueError(
+            f"{source}: the {name} is stored in a form that cannot be read. Export it as JCAMP-DX."
+        )
+    if data.key in file.series_keys:  # brukeropus scales only single spectra.
+        values *= data.params.csf
+    titles = [str(file.snm or "")] * len(values)
+    return Block(
+        source,
+        data.x,
+        values,
+        axis_units=_AXIS_UNITS.get(data.params.dxu),
+        units=quantity_in(name) or name,
+        columns=[Column.parse("title", titles, [source] * len(values), {".": True})],
+    )
+
+
+def _is_result(block_type: tuple[int, ...]) -> bool:
+    return block_type[1] > _REFERENCE
+
+
+def _check_directory(source: str, content: bytes) -> bool:
+    """Check every size that brukeropus would trust. Return whether there is a result block."""
+    from brukeropus.file import parse
+    from brukeropus.file.block import FileBlock
+
+    _, start, room, _ = parse.parse_header(content)
+    has_result = False
+    for entry in parse.parse_directory(content[start : start + 12 * room]):
+        block = FileBlock(content, *entry)
+        if len(block.bytes) != block.size:
+            raise damaged(source, f"its {block.get_label()} block runs past the end of the file")
+        if block.is_data_status():
+            limits.check_shape(source, 1, int(parse.parse_params(block.bytes).get("npt", 0)))
+        if block.is_data_series():
+            count, _, size = struct.unpack_from("<3i", block.bytes, 4)
+            limits.check_shape(source, count, size // 4)
+            if size <= 0:
+                raise damaged(source, "its series has spectra of no size")
+        has_result |= (block.is_data() or block.is_data_series()) and _is_result(block.type)
+    return has_result

@@ -1,0 +1,94 @@
+"""Tables with one spectrum per row."""
+
+from bayescal import limits
+from bayescal.readers.block import Block
+from bayescal.readers.labels import Family, axis_units_in, names_axis, quantity_in
+from bayescal.readers.layout import HeaderRow, stated_above
+from bayescal.readers.messages import choose
+from bayescal.readers.notation import is_number
+from bayescal.readers.records import find_body, find_id_column, name_columns
+from bayescal.readers.sheet import Sheet
+
+# Fewer numbered columns than this, such as C18:1 and C18:2, are variables rather than a spectrum.
+_SMALLEST_RIVAL = 8
+
+
+def read_rows(sheet: Sheet, found: HeaderRow, signal: str | None) -> Block:
+    header = sheet.cells(found.row)
+    largest = found.families[0]
+    families = [family for family in found.families if _is_spectrum(family, largest)]
+    names = [family.name or "unlabelled" for family in families]
+    wanted = signal if len(families) > 1 or largest.name else None
+    family = families[choose(sheet.name, "families of channels", names, "signal", wanted)]
+
+    rows, units = find_body(sheet, found.row, family.positions.tolist())
+    if not rows:
+        raise ValueError(f"{sheet.name} has a header but no spectra. Export it again.")
+    limits.check_shape(sheet.name, len(rows), len(family))
+    first = sheet.cells(rows[0])
+    # R writes no header over its row names.
+    shift = int(
+        len(first) == len(header) + 1
+        and bool(first[-1] and header[-1])
+        and (sheet.records[rows[0]].startswith('"') or not is_number(first[0]))
+        and (sheet.records[found.row].startswith('"') or len(family) == len(header))
+    )
+    header = [""] * shift + header
+    channels = (family.positions + shift).tolist()
+    needed = max(column + 1 for column, name in enumerate(header) if name)
+    header += [""] * (len(first) - len(header))
+
+    taken = {position + shift for one in families for position in one.positions.tolist()}
+    others = [column for column in range(len(header)) if column not in taken]
+    values, texts = sheet.read(rows, len(header), needed, channels, others)
+    for column in others:
+        _refuse_lost_channel(
+            sheet, found.row, rows, column, header[column], texts[column], channels
+        )
+    columns = name_columns(sheet, header, units, texts, rows)
+    ids = find_id_column(columns)
+
+    statements = [family.name, *units[channels[0] :][:1]]
+    statements += [name for name in header[:1] if names_axis(name)]
+    return Block(
+        sheet.name,
+        family.axis,
+        values,
+        axis_units=stated_above(sheet, found.row, statements, axis_units_in),
+        units=stated_above(sheet, found.row, statements, quantity_in),
+        ids=ids,
+        columns=[column for column in columns if column is not ids],
+    )
+
+
+def _is_spectrum(family: Family, largest: Family) -> bool:
+    return (
+        family is largest
+        or len(family) >= min(_SMALLEST_RIVAL, len(largest))
+        or (len(family) > 2 and (not family.name or names_axis(family.name)))
+    )
+
+
+def _refuse_lost_channel(
+    sheet: Sheet,
+    header: int,
+    rows: list[int],
+    column: int,
+    name: str,
+    cells: list[str],
+    channels: list[int],
+) -> None:
+    """Numbers among the channels, under no header or a mistyped one, must not pass as a variable."""
+    numeric = next((row for row, cell in zip(rows, cells, strict=True) if is_number(cell)), None)
+    if numeric is None or column < channels[0]:
+        return
+    if not name:
+        raise ValueError(
+            f"{sheet.place(numeric)}, column {column + 1}: this number has no header. Give the "
+            f"column one, or look for a stray {sheet.delimiter!r} in the line."
+        )
+    if name[0].isdigit() and column < channels[-1]:
+        raise ValueError(
+            f"{sheet.place(header)}, column {column + 1}: the header {name!r} stands among the "
+            "wavelengths but is not written like them. Correct it."
+        )
