@@ -78,7 +78,7 @@ class CalibrationSet:
         if groups is not None:
             blocks = linked_blocks(values, scans, as_codes(groups, spectra, "groups")[0])
         for reference in references:
-            _check_values(reference, names, several, scans)
+            check_values(reference, names, several, scans)
         analytes = [reference.name for reference in references] if several else None
         return cls(values, axis, names, references, analytes, blocks, specimens)
 
@@ -138,7 +138,8 @@ class CalibrationSet:
         return Problem(standards, self.axis, reference, rows, centre, scale, limits)
 
 
-def _check_values(reference: Reference, names: Array, several: bool, scans: Array | None) -> None:
+def check_values(reference: Reference, names: Array, several: bool, scans: Array | None) -> None:
+    """Refuse infinity, NaN unless there are `several` analytes, and replicates that disagree."""
     values = reference.values
     bad = np.isinf(values) if several else ~np.isfinite(values)
     if bad.any():
