@@ -32,6 +32,8 @@ class Problem:
     scale: float
     """y in its own units is centre + scale * standards.y."""
     bounds: tuple[float, float]
+    names: Array
+    """The specimen name of every row of the calibration set, whether in `rows` or not."""
 
     def solved_by(self, model: Model) -> Analyte:
         spectra = self.standards.spectra
@@ -135,7 +137,7 @@ class CalibrationSet:
         limits = _checked_bounds(for_analyte(bounds, name), name, values)
         centre, scale = float(values.mean()), float(values.std())
         standards = self.standards(rows, (values - centre) / scale)
-        return Problem(standards, self.axis, reference, rows, centre, scale, limits)
+        return Problem(standards, self.axis, reference, rows, centre, scale, limits, self.names)
 
 
 def check_values(reference: Reference, names: Array, several: bool, scans: Array | None) -> None:
