@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayescal.analyte import Analyte
 from bayescal.calibration_set import CalibrationSet, Problem
-from bayescal.labels.references import as_codes
+from bayescal.labels.references import as_codes, position_of_analyte
 from bayescal.labels.spectra import SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
 from bayescal.maths import Array
 from bayescal.maths.likelihood import Likelihood
@@ -171,11 +171,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
     def _analyte(self, name: str | None) -> Analyte:
         check_is_fitted(self)
         names = [analyte.name for analyte in self.analytes_]
-        if name is None and len(names) == 1:
-            return self.analytes_[0]
-        if str(name) not in names:
-            raise ValueError(f"analyte must be one of {names}, not {name!r}.")
-        return self.analytes_[names.index(str(name))]
+        return self.analytes_[position_of_analyte(names, name)]
 
     def suspect_references(self, level: float = 0.01, analyte: str | None = None) -> pd.DataFrame:
         """Calibration samples whose reference disagrees with their spectrum, worst first."""

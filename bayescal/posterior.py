@@ -15,10 +15,10 @@ from bayescal.labels.references import ANALYTE, along_analytes
 from bayescal.maths import Array
 from bayescal.maths.inference import FLAGS, MOST_MODES, Inference
 from bayescal.maths.likelihood import MISFIT
+from bayescal.wording import OF
 
 FEATURE = "_feature"
 _COLUMNS = ("plugin", "mean", "sd", "lower", "upper")
-_OF = {"true": "true content", "reference": "reference result"}
 _FLAG_TEXTS = np.array(
     [
         ", ".join(flag for flag, raised in zip(FLAGS, bits[::-1], strict=True) if raised) or "ok"
@@ -257,7 +257,7 @@ class Posterior:
     def _frame(self, table: xr.Dataset) -> pd.DataFrame:
         dims = next(iter(table.values())).dims
         frame = table.reset_coords(drop=True).to_dataframe(dim_order=dims)
-        frame.attrs, frame.columns.name = dict(table.attrs), _OF[self.of]
+        frame.attrs, frame.columns.name = dict(table.attrs), OF[self.of]
         return frame
 
     def with_prior(self, prior: Any) -> "Posterior":
@@ -314,7 +314,7 @@ class Posterior:
 
     def _preview(self) -> tuple[str, pd.DataFrame | None]:
         features = self.parts[0].features
-        title = f"Posterior of the {_OF[self.of]} of {len(self):,} specimen(s), 95% intervals"
+        title = f"Posterior of the {OF[self.of]} of {len(self):,} specimen(s), 95% intervals"
         if features.chunks:
             return f"{title} (lazy)", None
         first = {str(dim): slice(1) for dim in features.dims[:-2]}

@@ -123,3 +123,12 @@ def along_analytes[T: (xr.DataArray, xr.Dataset)](parts: list[T], names: list[st
         parts, pd.Index(names, name=ANALYTE), join="outer", combine_attrs="drop_conflicts"
     )
     return joined.transpose(..., ANALYTE)
+
+
+def position_of_analyte(names: list[str], wanted: str | None) -> int:
+    """Where `wanted` stands among `names`. It may be left out if there is only one."""
+    if wanted is None and len(names) == 1:
+        return 0
+    if str(wanted) not in names:
+        raise ValueError(f"analyte must be one of {names}, not {wanted!r}.")
+    return names.index(str(wanted))
