@@ -16,6 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from bayescal.analyte import Analyte
 from bayescal.calibration_set import CalibrationSet, Problem
+from bayescal.detection import DetectionLimits, detection_limits
+from bayescal.diagnostics import overview, suspect_references
 from bayescal.labels.references import as_codes, position_of_analyte
 from bayescal.labels.spectra import SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
 from bayescal.maths import Array
@@ -85,7 +87,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         """The posterior over Y for each spectrum, or each specimen in `replicates`.
 
         `prior` is a SciPy distribution, "smooth", "flat" or "empirical".
-        `of` is "true" for the true content or "reference" for the next laboratory result.
+        `of` is "true" for the true content, or "reference" for the next laboratory result.
         """
         return self._posterior(self._channels(X), prior, replicates, of)
 
@@ -123,8 +125,8 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         if np.isnan(misfit).any():
             refuse_non_finite(channels.selected())
             raise ValueError(
-                f"Spectrum number {np.isnan(misfit).argmax()} of X is too large, or not finite once "
-                "pretreated. Remove it, or use predict_posterior, which flags it as invalid."
+                f"Spectrum number {np.isnan(misfit).argmax()} of X is too large, or not finite "
+                "once pretreated. Remove it, or use predict_posterior, which flags it as invalid."
             )
         unlike = np.flatnonzero(misfit > 1)
         if len(unlike):
@@ -151,7 +153,9 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         """Equal-tailed intervals: shape (n, 2), or (n, analytes, 2)."""
         return _bare(self._checked_posterior(X, of).interval(prob).transpose(..., "ci_bound"), X)
 
-    def held_out(self, analyte: str | None = None) -> tuple[Posterior, xr.DataArray]:
+    def held_out(
+        self, analyte: str | None = None, of: str | None = "reference"
+    ) -> tuple[Posterior, xr.DataArray]:
         """The cross-validated posterior of the calibration's own samples, and their references.
 
         A censored reference is NaN. Name the analyte if there are several.
@@ -161,7 +165,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         rows = model.held_out_rows
         coords = {SPECIMEN: self.data_.names[chosen.rows[rows]]}
         features = xr.DataArray(model.held_out_features, coords, (SPECIMEN, FEATURE))
-        part, of = self._part(chosen, model.held_out_likelihood, features, None, "reference")
+        part, of = self._part(chosen, model.held_out_likelihood, features, None, of)
         values = np.where(reference.censoring == 0, reference.values, np.nan)[rows]
         attrs = {"units": reference.units} if reference.units else {}
         return Posterior([part], None, of), xr.DataArray(
@@ -175,17 +179,13 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
 
     def suspect_references(self, level: float = 0.01, analyte: str | None = None) -> pd.DataFrame:
         """Calibration samples whose reference disagrees with their spectrum, worst first."""
-        from bayescal.diagnostics import suspect_references
-
-        return suspect_references(self, level, analyte)
+        return suspect_references(*self.held_out(analyte), level)
 
     def detection_limits(
         self, alpha: float = 0.05, beta: float = 0.05, rsd: float = 0.1, analyte: str | None = None
-    ) -> Any:
+    ) -> DetectionLimits:
         """The decision, detection and quantification limits; see docs/decisions.md."""
-        from bayescal.detection import detection_limits
-
-        return detection_limits(self, alpha, beta, rsd, analyte)
+        return detection_limits(self.held_out(analyte, of=None)[0], alpha, beta, rsd)
 
     def pymc_model(self, X: Any, prior: Any = None, replicates: Any = None) -> Any:
         """The same prior and likelihood as a `pymc.Model`, whose latent "y" is the unknown."""
@@ -216,9 +216,8 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**options)
         if hasattr(self, "analytes_") and "text/html" in bundle:
-            from bayescal.diagnostics import overview
-
-            bundle["text/html"] += overview(self).to_html(border=0)
+            held_out = [self.held_out(analyte.name) for analyte in self.analytes_]
+            bundle["text/html"] += overview(held_out, len(self.data_.names)).to_html(border=0)
         return bundle
 
 

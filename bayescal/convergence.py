@@ -25,7 +25,9 @@ def warn_if_not_converged(
     if chains == 1:
         problems.append("one chain cannot be checked against another")
     else:
-        r_hat = np.nan_to_num(values(arviz_stats.rhat(tree, var_names=var_names)), nan=np.inf)
+        # R-hat is NaN for a value on which every draw agrees, as on a discrete prior.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            r_hat = np.nan_to_num(values(arviz_stats.rhat(tree, var_names=var_names)), nan=1)
         if r_hat.max() > HIGHEST_R_HAT:
             problems.append(
                 f"the chains disagree on {np.count_nonzero(r_hat > HIGHEST_R_HAT)} of {len(r_hat)} "
@@ -37,7 +39,7 @@ def warn_if_not_converged(
             f"the draws are worth as few as {ess:.0f} independent ones "
             f"(the effective sample size should be at least {LEAST_ESS_PER_CHAIN * chains})"
         )
-    divergences = int(tree["sample_stats"]["diverging"].sum())
+    divergences = int(tree["sample_stats"].get("diverging", np.zeros(1)).sum())
     if divergences:
         problems.append(f"{divergences} step(s) diverged, so part of the posterior may be missing")
     if problems:

@@ -1,18 +1,15 @@
 """What a calibration's own cross-validation says about it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import ndtri
 
 from bayescal.maths.tempering import robust_sd
-
-if TYPE_CHECKING:
-    from bayescal.calibration import Calibration
+from bayescal.posterior import Posterior
 
 
-def suspect_references(model: "Calibration", level: float, analyte: str | None) -> pd.DataFrame:
+def suspect_references(posterior: Posterior, reference: xr.DataArray, level: float) -> pd.DataFrame:
     """Samples whose reference is far from what their spectrum predicted when held out.
 
     `p_value` is the two-sided tail probability of the reference under that posterior, and `z`
@@ -22,8 +19,7 @@ def suspect_references(model: "Calibration", level: float, analyte: str | None) 
     """
     if not 0 < level <= 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.01, not {level}.")
-    posterior, reference = model.held_out(analyte)
-    fitted = model._analyte(analyte).model
+    fitted = posterior.parts[0].analyte.model
     summary, pit = posterior.summary(), posterior.pit(reference.values).values
     difference = reference.values - summary["mean"].to_numpy()
     table = pd.DataFrame(
@@ -43,17 +39,17 @@ def suspect_references(model: "Calibration", level: float, analyte: str | None) 
     return listed.sort_values(["set_aside", "z"], key=np.abs, ascending=False)
 
 
-def overview(model: "Calibration") -> pd.DataFrame:
+def overview(held_out: list[tuple[Posterior, xr.DataArray]], n_rows: int) -> pd.DataFrame:
     """One line for each analyte: its samples, range, and cross-validated error and coverage."""
     lines = {}
-    for analyte in model.analytes_:
-        posterior, reference = model.held_out(analyte.name)
+    for posterior, reference in held_out:
+        analyte = posterior.parts[0].analyte
         table = posterior.to_dataset().where(reference.notnull())
         values = analyte.reference.values
         covered = (table["lower"] <= reference) & (reference <= table["upper"])
         lines[analyte.name] = {
             "samples": len(analyte.rows),
-            "no reference": len(model.data_.names) - len(analyte.rows),
+            "no reference": n_rows - len(analyte.rows),
             "set aside": len(analyte.model.set_aside),
             "range": f"{values.min():.4g} to {values.max():.4g}",
             "RMSECV, plug-in": f"{np.sqrt(((table['plugin'] - reference) ** 2).mean()):.3g}",

@@ -11,7 +11,12 @@ from bayescal.maths.distance import Distance
 from bayescal.maths.fitted import CrossFit, SpectrumFit, Surface
 from bayescal.maths.folds import splits
 from bayescal.maths.projection import Projection, Projections, View
-from bayescal.maths.selection import Quadratics, score_candidates, weigh_candidates
+from bayescal.maths.selection import (
+    Quadratics,
+    score_candidates,
+    signal_projectors,
+    weigh_candidates,
+)
 from bayescal.maths.smoother import Smoother
 
 BANDWIDTHS = (0.03, 0.2, 0.6, np.inf)
@@ -61,7 +66,7 @@ def fit_floored(
     errors = [h.predicted[..., 0] - basis[r, 0] for h, r in zip(held_out, held_rows, strict=True)]
     finest = np.clip(0.15 * np.median(np.abs(np.hstack(errors)), axis=1).min(), 1e-6, 0.02)
     truths = [y[rows] for rows in held_rows]
-    sums, counts, temperature = score_candidates(quadratics, truths, smoother, finest)
+    sums, counts, temperature = score_candidates(quadratics, truths, smoother.basis, finest)
     weights = weigh_candidates(sums, counts, len(views))
 
     shares = weights / temperature
@@ -78,10 +83,17 @@ def fit_floored(
         if share.any()
     ]
 
+    curve = smoother.basis.mixed(np.eye(basis.shape[1])[:, :k])
+    projectors = signal_projectors(grams, statistics, truths, curve, finest)
+    for projection in projections:
+        projection.pull = projection.pull @ projectors[0]
+    for rows, projector in zip(statistics, projectors[1:], strict=True):
+        rows[:, :k] = rows[:, :k] @ projector
+
     def on_grid(values: Array) -> Array:
         return values.reshape(len(bandwidths), len(views), -1).swapaxes(0, 1)
 
-    distance = Distance(smoother.basis.mixed(np.eye(basis.shape[1])[:, :k]), grams)
+    distance = Distance(curve, projectors @ grams @ projectors)
     versions = np.repeat(np.arange(1, len(grams)), [len(rows) for rows in held_rows])
     loss = -sums.sum(axis=0) / counts.sum()
     return SpectrumFit(

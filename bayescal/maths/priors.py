@@ -1,13 +1,15 @@
 """Priors on y, in standard units: y less the calibration's mean, over its standard deviation."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from bayescal.maths import Array
-from bayescal.maths.curves import Tensor, look_up
+from bayescal.maths.curves import Curve, Tensor, look_up
 
 _KERNEL_SHARE = 0.8
 _TAIL_SCALE = 1.5
@@ -95,7 +97,21 @@ class ScipyPrior(Prior):
     scale: float
 
     def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
+        if xp is not np:
+            return self._spline(y, xp)[..., 0]
         return self.distribution.logpdf(self.centre + self.scale * y) + np.log(self.scale)
+
+    @cached_property
+    def _spline(self) -> Curve:
+        """The log density as a fine spline, since PyTensor cannot differentiate SciPy's code."""
+        body = self.quantile(expit(np.linspace(-23, 23, 921)))
+        body = body[np.isfinite(body)]
+        steps = np.diff(self.quantile(np.array([0.25, 0.75]))) * np.geomspace(0.05, 1e6, 200)
+        knots = np.concatenate([body[0] - steps[::-1], body, body[-1] + steps])
+        knots = knots[np.append(True, np.diff(knots) > 1e-12 * (1 + np.abs(knots[1:])))]
+        with np.errstate(all="ignore"):
+            values = self.log_density(knots)
+        return Curve.through(knots[np.isfinite(values)], values[np.isfinite(values), None])
 
     def quantile(self, levels: Array) -> Array:
         # SciPy's older distributions call this ppf, and its newer ones icdf.

@@ -111,11 +111,8 @@ def integrate(
             left, np.broadcast_to(0.0, mass.shape), np.broadcast_to(mass, (2, *mass.shape))
         )
 
-    def log_posterior(rows: Array, y: Array) -> Array:
-        # The limits keep a prior's zeros and poles from turning differences into NaN.
-        return log_likelihood(rows, y) + np.clip(prior.log_density(y), -1e30, 1e2)
-
-    edges = _edges(log_posterior, n, prior, span)
+    log_posterior = _log_posterior(log_likelihood, prior)
+    edges = _edges(*find_peaks(log_likelihood, n, prior, span), prior, span)
     left, width = edges[:, :-1], np.diff(edges, axis=1)
     if splits > 1:
         left = (left[..., None] + width[..., None] * np.arange(splits) / splits).reshape(n, -1)
@@ -139,10 +136,13 @@ def _shared_nodes(prior: Prior, span: Array, cells: int, outer: Array) -> Array:
     return np.unique(np.append(np.clip(nodes, prior.low, prior.high), ends))
 
 
-def _edges(log_posterior: RowFunction, n: int, prior: Prior, span: Array) -> Array:
-    length = span[1] - span[0]
-    outer = np.array([0.2, 0.35, 0.6, 1, 2, 5, 20, 1e3, 1e6, 1e9])
-    rows, peak, width = _peaks(log_posterior, n, _shared_nodes(prior, span, 40, outer))
+def _log_posterior(log_likelihood: RowFunction, prior: Prior) -> RowFunction:
+    # The limits keep a prior's zeros and poles from turning differences into NaN.
+    return lambda rows, y: log_likelihood(rows, y) + np.clip(prior.log_density(y), -1e30, 1e2)
+
+
+def _edges(rows: Array, peak: Array, width: Array, prior: Prior, span: Array) -> Array:
+    n, length = rows[-1] + 1, span[1] - span[0]
     # A peak that the shared cells resolve needs none of its own, unless it is the highest.
     rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
     wanted = (rank == 0) | (width < length / _CORE_CELLS) | (np.abs(peak - span.mean()) > length)
@@ -163,8 +163,12 @@ def _edges(log_posterior: RowFunction, n: int, prior: Prior, span: Array) -> Arr
     return edges
 
 
-def _peaks(log_posterior: RowFunction, n: int, scan: Array) -> tuple[Array, Array, Array]:
+def find_peaks(
+    log_likelihood: RowFunction, n: int, prior: Prior, span: Array
+) -> tuple[Array, Array, Array]:
     """Row, place and width of the peaks that hold any mass, the heaviest of each row first."""
+    log_posterior = _log_posterior(log_likelihood, prior)
+    scan = _shared_nodes(prior, span, 40, np.array([0.2, 0.35, 0.6, 1, 2, 5, 20, 1e3, 1e6, 1e9]))
     rows, nodes = local_maxima(log_posterior(np.arange(n), scan))
     low, high = scan[np.maximum(nodes - 1, 0)], scan[np.minimum(nodes + 1, len(scan) - 1)]
     peak, width, height = np.empty((3, len(rows)))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescal.maths import Array
+from bayescal.maths.curves import Curve
 from bayescal.maths.decomposition import HeldOut
 from bayescal.maths.priors import SmoothPrior
-from bayescal.maths.smoother import Smoother
 
 _OFFSETS_PER_SIDE = 8
 _ROWS_PER_FOLD = 200
@@ -55,7 +55,7 @@ class Quadratics:
 
 
 def score_candidates(
-    quadratics: list[list[Quadratics]], truths: list[Array], smoother: Smoother, finest: float
+    quadratics: list[list[Quadratics]], truths: list[Array], curve: Curve, finest: float
 ) -> tuple[Array, Array, Array]:
     """Each fold's summed log density of the true y, its row count, and each temperature.
 
@@ -73,7 +73,7 @@ def score_candidates(
     nodes = y[:, None] + offsets
     prior = np.exp(SmoothPrior.over(y).log_density(nodes))
     node_weights = (prior * np.gradient(offsets)).astype(np.float32)[:, None]
-    basis = smoother.basis(nodes)
+    basis = curve(nodes)
 
     shape = (len(y), len(offsets), len(quadratics[0]), len(quadratics[0][0].gram))
     excess = np.empty(shape, dtype=np.float32)
@@ -106,8 +106,7 @@ def weigh_candidates(sums: Array, counts: Array, n_views: int) -> Array:
     Version 0 uses every fold's scores. Each other version is blind to its own fold, so that
     the intervals, which are calibrated on those, pay for the choice too.
     """
-    totals = sums.sum(axis=0) - np.concatenate([np.zeros_like(sums[:1]), sums])
-    rows = counts.sum() - np.append(0, counts)
+    totals, rows = _without_each_fold(sums), _without_each_fold(counts)
     totals -= _PRICE_OF_BENDING * np.arange(sums.shape[1])[::-1, None]
     sharpness = np.maximum(10, np.sqrt(rows))
     exponent = totals * (sharpness / rows)[:, None, None]
@@ -116,3 +115,30 @@ def weigh_candidates(sums: Array, counts: Array, n_views: int) -> Array:
     ranked = np.sort(by_view.reshape(len(rows), n_views, -1), axis=2)[..., -_CANDIDATES_PER_VIEW:]
     by_view[by_view < np.maximum(ranked[..., 0], _LIGHTEST_SHARE)[..., None, None]] = 0
     return weights / weights.sum(axis=(1, 2), keepdims=True)
+
+
+def _without_each_fold(by_fold: Array) -> Array:
+    """The total over all folds, then the totals that each leave one out."""
+    return by_fold.sum(axis=0) - np.concatenate([np.zeros_like(by_fold[:1]), by_fold])
+
+
+def signal_projectors(
+    grams: Array, statistics: list[Array], truths: list[Array], basis: Curve, finest: float
+) -> Array:
+    """For each version, the projector of b(y) onto the directions in which r really moves.
+
+    In the others r is estimation noise, which would pass for evidence between two modes.
+    Their number is chosen by held-out log density.
+    """
+    k = grams.shape[-1]
+    if k == 1:
+        return np.ones_like(grams)
+    axes = np.linalg.eigh(grams)[1].mT[:, ::-1]
+    projectors = np.cumsum(axes[..., None] * axes[..., None, :], axis=1)
+    quadratics = [
+        [Quadratics(by_rank @ gram, rows[:, :k] @ by_rank, rows[None, :, -1])]
+        for by_rank, gram, rows in zip(projectors[1:], grams[1:], statistics, strict=True)
+    ]
+    sums = score_candidates(quadratics, truths, basis, finest)[0][:, 0]
+    ranks = (_without_each_fold(sums) - _PRICE_OF_BENDING * np.arange(k)).argmax(axis=1)
+    return projectors[np.arange(len(grams)), ranks]

@@ -71,11 +71,12 @@ def calibrate(
     coefficients, dof = objective.maximise(temperature, fixed)
     errors = np.sign(best_y - truth) * np.sqrt(excess / np.exp(design @ coefficients))
 
-    # The scale was itself estimated from these few specimens, which fattens the tails.
+    # The scale was itself estimated, from held-out errors that are not independent. In
+    # simulations of 10 to 40 specimens, these two terms restore the coverage that this costs.
     if fixed.dof is None:
         dof = max(1 / (1 / dof + 1 / n_specimens), 2.0)
     if fixed.temperature is None:
-        coefficients[0] += 2 / n_specimens
+        coefficients[0] += 2 / n_specimens + 40 / n_specimens**2
     likelihood = DistanceLikelihood(
         distance,
         replace(scale, coefficients=coefficients),

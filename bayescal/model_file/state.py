@@ -1,0 +1,165 @@
+"""A fitted estimator as JSON beside pools of numbers, and back, with no code in between."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescal.maths import Array
+from bayescal.model_file.classes import class_named, is_storable
+
+POOLS = ("float64", "float32", "int64", "int32", "int16", "int8", "uint64", "uint8")
+_POOL_OF_KIND = {"f": "float64", "b": "uint8"}
+
+
+class Encoder:
+    """Every value becomes a JSON scalar, a list, or an object whose "is" names its kind."""
+
+    def __init__(self, named_arrays: dict[str, Array]) -> None:
+        """`named_arrays` are stored by the caller, as variables of their own."""
+        self._pieces: dict[str, list[Array]] = {}
+        self._named = {id(array): name for name, array in named_arrays.items()}
+        # Holding on to each value keeps its id from being reused.
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def pools(self) -> dict[str, Array]:
+        return {name: np.concatenate(pieces) for name, pieces in self._pieces.items()}
+
+    def encode(self, value: Any, place: str) -> Any:
+        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"is": "float", "text": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) is list:
+            return [self.encode(item, f"{place}[{index}]") for index, item in enumerate(value)]
+        if id(value) in self._seen:
+            return {"is": "same", "as": self._seen[id(value)][0]}
+        self._seen[id(value)] = (number := len(self._seen), value)
+        kind, parts = self._parts(value, place)
+        within = {key: self.encode(part, f"{place}.{key}") for key, part in parts.items()}
+        return {"is": kind, "id": number, "has": within}
+
+    def _parts(self, value: Any, place: str) -> tuple[str, dict[str, Any]]:
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if isinstance(value, tuple | range):
+            return "tuple", {"items": list(value)}
+        if isinstance(value, dict):
+            return "dict", {"items": [list(item) for item in value.items()]}
+        if isinstance(value, pd.Timestamp):
+            return "timestamp", {"text": value.isoformat()}
+        if isinstance(value, pd.Series):
+            return "series", {"data": value.to_numpy(), "index": value.index.to_numpy()}
+        if isinstance(value, xr.DataArray):
+            return "dataarray", value.to_dict(data="array")
+        if isinstance(value, xr.Dataset):
+            return "dataset", value.to_dict(data="array")
+        if isinstance(value, xr.DataTree):
+            return "datatree", {"nodes": value.to_dict()}
+        if type(value).__name__ == "rv_continuous_frozen" and _is_scipy_family(value.dist):
+            return "distribution", {"name": value.dist.name, "args": value.args, "kwds": value.kwds}
+        if not is_storable(type(value)):
+            raise ValueError(
+                f"Cannot save {type(value).__name__} (at {place}): a model file holds numbers and "
+                "bayescal's own components, never code. Use a built-in one in its place."
+            )
+        if dataclasses.is_dataclass(value):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        else:
+            # scikit-learn keeps private notes on an estimator, which are not its state.
+            fields = {key: part for key, part in vars(value).items() if not key.startswith("_")}
+        return type(value).__name__, fields
+
+    def _array(self, array: Array) -> tuple[str, dict[str, Any]]:
+        if id(array) in self._named:
+            return "variable", {"name": self._named[id(array)]}
+        shape = list(array.shape)
+        if array.dtype.kind not in "biufmM":
+            kind = "texts" if array.dtype.kind == "U" else "objects"
+            return kind, {"items": array.ravel().tolist(), "shape": shape}
+        pool = array.dtype.name
+        pool = pool if pool in POOLS else _POOL_OF_KIND.get(array.dtype.kind, "int64")
+        pieces = self._pieces.setdefault(pool, [])
+        start = sum(map(len, pieces))
+        pieces.append(array.ravel().astype(pool, copy=False))
+        return "array", {"pool": pool, "start": start, "shape": shape, "dtype": array.dtype.name}
+
+
+def _is_scipy_family(family: Any) -> bool:
+    import scipy.stats
+
+    known = getattr(scipy.stats, str(family.name), None)
+    return isinstance(known, scipy.stats.rv_continuous) and type(known) is type(family)
+
+
+def _distribution(name: str, args: tuple[Any, ...], kwds: dict[str, Any]) -> Any:
+    import scipy.stats
+
+    family = vars(scipy.stats)[name]
+    if not isinstance(family, scipy.stats.rv_continuous):
+        raise ValueError(f"{name} is not a distribution")
+    return family(*args, **kwds)
+
+
+def _objects(items: list[Any], shape: list[int]) -> Array:
+    return np.fromiter(items, dtype=object, count=len(items)).reshape(shape)
+
+
+_BUILDERS: dict[str, Any] = {
+    "dataarray": lambda **parts: xr.DataArray.from_dict(parts),
+    "dataset": lambda **parts: xr.Dataset.from_dict(parts),
+    "datatree": lambda nodes: xr.DataTree.from_dict(nodes),
+    "dict": lambda items: dict(items),
+    "distribution": _distribution,
+    "objects": _objects,
+    "series": lambda data, index: pd.Series(data, index),
+    "texts": lambda items, shape: np.array(items, dtype=str).reshape(shape),
+    "timestamp": lambda text: pd.Timestamp(text),
+    "tuple": lambda items: tuple(items),
+}
+
+
+class Decoder:
+    def __init__(self, variables: dict[str, Array]) -> None:
+        self._variables = variables
+        self._seen: dict[int, Any] = {}
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if node["is"] == "float":
+            return float(node["text"])
+        if node["is"] == "same":
+            return self._seen[node["as"]]
+        parts = {key: self.decode(part) for key, part in node["has"].items()}
+        self._seen[node["id"]] = value = self._build(node["is"], parts)
+        return value
+
+    def _build(self, kind: str, parts: dict[str, Any]) -> Any:
+        if kind in _BUILDERS:
+            return _BUILDERS[kind](**parts)
+        if kind == "variable":
+            return self._variables[parts["name"]]
+        if kind == "array":
+            return self._array(**parts)
+        cls = class_named(kind)
+        if dataclasses.is_dataclass(cls):
+            return cls(**parts)
+        if any(key.startswith("_") or callable(getattr(cls, key, None)) for key in parts):
+            raise ValueError(f"it would replace a method of {kind}")
+        estimator: Any = object.__new__(cls)
+        vars(estimator).update(parts)
+        return estimator
+
+    def _array(self, pool: str, start: int, shape: list[int], dtype: str) -> Array:
+        if np.dtype(dtype).kind not in "biufmM":
+            raise ValueError(f"{dtype} is not a type of number")
+        numbers = self._variables[pool][start : start + math.prod(shape)]
+        return numbers.reshape(shape).astype(dtype, copy=False)

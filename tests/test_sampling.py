@@ -1,0 +1,69 @@
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+from spectra import STANDARDS, band, folded, saturating, uniform
+
+import bayescal as bc
+from bayescal.notices import SamplingWarning
+
+
+def assert_agrees(tree, posterior):
+    draws = tree["posterior"]["y"]
+    assert draws.dims[:3] == ("chain", "draw", "specimen")
+    error = az.mcse(tree, var_names=["y"])["y"]
+    assert (abs(draws.mean(("chain", "draw")) - posterior.mean()) < 4 * error).all()
+    for level in (0.1, 0.9):
+        below = (draws <= posterior.quantile(level)).mean(("chain", "draw"))
+        assert (abs(below - posterior.pit(posterior.quantile(level))) < 0.04).all()
+
+
+@pytest.mark.parametrize("prior", [None, stats.t(3, 10, 8)])
+def test_log_density_matches_numpy_at_any_y(prior):
+    model = bc.InverseCalibration().fit(band(saturating(STANDARDS)), STANDARDS)
+    X = band(saturating([7, 26]), seed=1)
+    posterior, graph = model.predict_posterior(X, prior), model.pymc_model(X, prior)
+    assert isinstance(graph, pm.Model)
+    assert [rv.name for rv in graph.free_RVs] == ["y"]
+    logp, grid = graph.compile_logp(), np.array([-300, -2, 0, 7.01, 13.3, 20, 26, 1e4])
+    expected = posterior.log_likelihood(grid) + np.log(
+        posterior.parts[0].inference.prior_density(grid)
+    )
+    found = [logp({"y": np.full(2, y)}) for y in grid]
+    np.testing.assert_allclose(found, expected.sum("specimen"), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error::bayescal.notices.SamplingWarning")
+def test_sampling_finds_both_modes():
+    y, X = uniform(60), band(folded([2, 5, 9]), seed=1)
+    model = bc.InverseCalibration().fit(band(folded(y)), y)
+    tree, posterior = model.sample(X, draws=400), model.predict_posterior(X)
+    assert tree["sample_stats"]["n_steps"].sum() > 0
+    assert_agrees(tree, posterior)
+    lower_mode = (tree["posterior"]["y"] < 5).mean(("chain", "draw"))
+    np.testing.assert_allclose(lower_mode, posterior.probability(upper=5), atol=0.06)
+
+
+def test_sampling_honours_priors_bounds_and_units():
+    y, X = uniform(60), band([0, 6], 1, seed=1)
+    model = bc.InverseCalibration(bounds=(0, None)).fit(band(y, 1), np.column_stack([y, y * 1e-6]))
+    prior = {"0": stats.gamma(9, scale=0.25), "1": "flat"}
+    tree = model.sample(X, draws=400, prior=prior)
+    assert tree["posterior"]["y"].min() >= 0
+    assert_agrees(tree, model.predict_posterior(X, prior))
+
+
+def test_published_samples_the_standards_and_a_short_run_warns():
+    y, X = uniform(60), band([3, 6], 1, seed=1)
+    model = bc.InverseCalibration.published().fit(band(y, 1), y)
+    assert_agrees(model.sample(X, draws=400), model.predict_posterior(X))
+    with pytest.warns(SamplingWarning, match="not converged.*worth as few as"):
+        model.sample(X, draws=10, tune=0)
+
+
+def test_an_invalid_spectrum_has_no_model():
+    X = band([3, 6])
+    X[1, 0] = np.nan
+    with pytest.raises(ValueError, match="specimen 1 is invalid"):
+        bc.InverseCalibration().fit(band(STANDARDS), STANDARDS).pymc_model(X)
