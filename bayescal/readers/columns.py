@@ -1,6 +1,7 @@
 """Tables with one spectrum per column, of which a two-column file is the smallest."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,78 +9,54 @@ from bayescal import limits
 from bayescal.readers.block import Block
 from bayescal.readers.labels import (
     axis_units_in,
+    heads_wavelengths,
+    is_count,
+    is_regular,
     is_unit,
     names_axis,
     names_id,
     quantity_in,
-    unbracketed,
 )
-from bayescal.readers.layout import AxisColumn, stated_above
+from bayescal.readers.layout import AxisColumn, reach, stated_above
 from bayescal.readers.messages import choose, warn
-from bayescal.readers.notation import is_number
+from bayescal.readers.notation import is_missing, is_number
 from bayescal.readers.sheet import Sheet, spread
 from bayescal.readers.variables import Column
 
 _BASELINE = re.compile(r"(dark|white|ref(erence)?|background)( ?(spectrum|counts))?", re.I)
 
+type Headings = dict[int, list[str]]
+
 
 def read_columns(sheet: Sheet, found: AxisColumn, signal: str | None) -> Block:
     rows = found.family.positions.tolist()
     _check_continuous(sheet, found)
-    sample = [sheet.cells(row) for row in spread(rows, 9)]
+    sample = [sheet.cells(row) for row in spread(rows, 25)]
     width = sorted(map(len, sample))[len(sample) // 2]
-    headings = _headings(sheet, rows[0], found.column, width)
-    spectra = _spectrum_columns(sample, list(headings.values()), found.column, width)
-    limits.check_shape(sheet.name, len(spectra), len(rows))
-    if not spectra:
-        raise ValueError(f"{sheet.name} has wavelengths but no spectra. Export it again.")
-    values, _ = sheet.read(rows, width, max(spectra) + 1, spectra, [])
-
-    spectra, values, pairs = _without_copies_of_axis(sheet, found, headings, spectra, values)
-    lines = {
-        row: Column.parse(
-            cells[found.column],
-            # In x, y pairs, a spectrum's name stands over its x.
-            [cells[column] or (cells[column - 1] if pairs else "") for column in spectra],
-            [f"{sheet.place(row)}, column {column + 1}" for column in spectra],
-            sheet.notation,
-        )
-        for row, cells in headings.items()
+    headings = _find_headings(sheet, found, width)
+    filled = {
+        k for cells in [*sample, *headings.values()] for k, cell in enumerate(cells[:width]) if cell
     }
-    units = next((line.texts for line in lines.values() if all(map(is_unit, line.texts))), [])
-    labelled = [line for line in lines.values() if line.texts != units or len(set(units)) > 1]
-    ids = next(
-        (line for line in labelled if names_id(line.name)), labelled[0] if labelled else None
-    )
+    columns = sorted(filled - {found.column})
+    limits.check_shape(sheet.name, len(columns), len(rows))
+    values, _ = sheet.read(rows, width, max(filled) + 1, columns, [])
+    is_spectrum = _are_spectra(sheet, found, headings, columns, values)
+    if not is_spectrum.any():
+        raise ValueError(f"{sheet.name} has wavelengths but no spectra. Export it again.")
+    if not is_spectrum.all():
+        columns, values = np.compress(is_spectrum, columns).tolist(), values[:, is_spectrum]
 
-    names = ids.texts if ids else []
-    if _are_different_signals(names, units):
-        chosen = choose(sheet.name, "signals", names, "signal", signal)
-        values, names, units = values[:, [chosen]], [names[chosen]], units[chosen:][:1]
-    if values.shape[1] == 1 and not (ids and names_id(ids.name)):
-        ids, labelled = None, []  # The file's name says more than "Absorbance" does.
-    elif ids and (pairs or not names_id(ids.name)):
-        ids.name = ""
-
-    above = [" ".join(sheet.cells(row, found.column + 2)) for row in range(rows[0])[-2:]]
-    headers = [line for line in reversed(above) if names_axis(line) or not re.search(r"\d", line)]
-    quantity = stated_above(
-        sheet, rows[0], [*units[:1], *([] if ids else names + headers)], quantity_in
-    )
-    return Block(
-        sheet.name,
-        found.family.axis,
-        values.T,
-        axis_units=stated_above(
-            sheet,
-            rows[0],
-            [found.family.name, *(cells[found.column] for cells in headings.values()), *headers],
-            axis_units_in,
-        ),
-        units=quantity or (unbracketed(units[0]) if units else None),
-        ids=ids,
-        columns=[line for line in labelled if line is not ids and line.name],
-    )
+    lines = [
+        _heading_line(sheet, row, cells, found.column, columns) for row, cells in headings.items()
+    ]
+    # A header split at spaces does not line up with the columns, but may still state units.
+    nearby = [" ".join(sheet.cells(row, 8)) for row in range(rows[0])[-2:]]
+    statements = [found.family.name, *(line.name for line in lines), *filter(names_axis, nearby)]
+    axis_units = stated_above(sheet, rows[0], statements, axis_units_in)
+    block = _label(Block(sheet.name, found.family.axis, values.T, axis_units), lines, signal)
+    if not block.units and not block.ids:
+        block.units = stated_above(sheet, rows[0], [*filter(names_axis, nearby)], quantity_in)
+    return block
 
 
 def _check_continuous(sheet: Sheet, found: AxisColumn) -> None:
@@ -96,63 +73,96 @@ def _check_continuous(sheet: Sheet, found: AxisColumn) -> None:
         warn(f"{sheet.place(after)}: left out the footer {sheet.records[after][:40]!r}.")
 
 
-def _headings(sheet: Sheet, top: int, axis_column: int, width: int) -> dict[int, list[str]]:
-    """The rows directly above the numbers that run across the table, unlike a preamble's."""
-    headings: dict[int, list[str]] = {}
-    spanned = max(sum(map(bool, sheet.cells(top)[axis_column + 1 :])), 1)
+def _find_headings(sheet: Sheet, found: AxisColumn, width: int) -> Headings:
+    """The rows above the numbers, from the highest that runs across the table."""
+    top = found.family.positions[0]
+    first = sheet.cells(top)
+    across = sum(map(bool, first))
+    rows: list[int] = []
     for row in reversed(range(top)):
         cells = sheet.cells(row)
-        # Reference values may be sparse, so a row under the names need not be full.
-        filled = sum(map(bool, cells[axis_column + 1 :]))
-        if any(cells[width:]) or (filled < min(2, spanned) and len(cells) < width):
+        if len(cells) < width - 1 or any(cells[width:]):
             break
-        headings[row] = sheet.padded(row, width)
-    spanning = [
-        row
+        rows.insert(0, row)
+    headings: Headings = {}
+    for row in rows:
+        cells = sheet.cells(row)
+        is_short = row == top - 1 and len(cells) < width and not names_axis(cells[0])
+        if is_short and (across > 3 or sheet.records[row].startswith('"')):
+            cells.insert(0, "")  # R writes no header over its row names.
+        cells = (cells + [""] * width)[:width]
+        # A title or a "key, value" line fills less; rows under the names may be sparse.
+        spans = reach(cells) >= min(reach(first), found.column + 3)
+        if headings or (spans and 2 * sum(map(bool, cells)) >= across - 1):
+            headings[row] = cells
+    return headings
+
+
+def _are_spectra(
+    sheet: Sheet, found: AxisColumn, headings: Headings, columns: list[int], values: np.ndarray
+) -> np.ndarray:
+    """False for an index, the axis in other units, and its copy in each x, y pair."""
+    is_spectrum = ~(values == found.family.axis[:, None]).all(axis=0)
+    own = {
+        row: cells[found.column]
         for row, cells in headings.items()
-        if sum(map(bool, cells[axis_column:])) > spanned / 2
-        and sum(map(bool, cells[axis_column + 1 :])) >= min(2, spanned)
-        or names_axis(cells[axis_column])
-    ]
-    return {row: headings[row] for row in sorted(headings) if spanning and row >= min(spanning)}
-
-
-def _spectrum_columns(
-    sample: list[list[str]], headings: list[list[str]], axis_column: int, width: int
-) -> list[int]:
-    """The columns after the axis, up to the last that has a heading or a value."""
-    rows = [cells + [""] * (width - len(cells)) for cells in sample + headings]
-    return [
-        column for column in range(axis_column + 1, width) if any(cells[column] for cells in rows)
-    ]
-
-
-def _without_copies_of_axis(
-    sheet: Sheet,
-    found: AxisColumn,
-    headings: dict[int, list[str]],
-    spectra: list[int],
-    values: np.ndarray,
-) -> tuple[list[int], np.ndarray, bool]:
-    """Some instruments repeat the axis before every spectrum."""
-    is_copy = (values == found.family.axis[:, None]).all(axis=0)
-    for column, copy in zip(spectra, is_copy, strict=True):
-        if not copy and any(
-            names_axis(cells[column]) and cells[column] == cells[found.column]
-            for cells in headings.values()
-        ):
+        if names_axis(cells[found.column])
+    }
+    for position, column in enumerate(columns):
+        if column < found.column and is_count(values[:, position]):
+            is_spectrum[position] = False
+        elif is_spectrum[position] and any(headings[row][column] == own[row] for row in own):
             raise ValueError(
                 f"{sheet.name}: the wavelengths in column {column + 1} differ from those in column "
                 f"{found.column + 1}. Save each spectrum in its own file, and resample them."
             )
-    if not is_copy.any() or is_copy.all():
-        return spectra, values, False
-    return np.array(spectra)[~is_copy].tolist(), values[:, ~is_copy], True
+        elif any(heads_wavelengths(headings[row][column]) for row in own):
+            is_spectrum[position] &= not is_regular(values[:, position])
+    return is_spectrum
+
+
+def _heading_line(
+    sheet: Sheet, row: int, cells: list[str], axis: int, columns: list[int]
+) -> Column:
+    name, texts = cells[axis], [cells[column] for column in columns]
+    if not any(texts) and len(columns) > 1:  # In x, y pairs, a name may stand over the x.
+        name, texts = "", [cells[column - 1] for column in columns]
+    places = [f"{sheet.place(row)}, column {column + 1}" for column in columns]
+    return Column.parse(name, texts, places, sheet.notation)
+
+
+def _label(block: Block, lines: list[Column], signal: str | None) -> Block:
+    """Sort the heading lines into ids, units and variables."""
+    last = lines[-1] if lines else None
+    units = next((line.texts for line in reversed(lines) if all(map(is_unit, line.texts))), [])
+    lines = [line for line in lines if line.texts != units or len(set(units)) > 1]
+    lines = [line for line in lines if not all(map(is_missing, line.texts))]
+    ids = next((line for line in lines if names_id(line.name)), lines[0] if lines else None)
+    names = ids.texts if ids else []
+    if _are_different_signals(names, units):
+        chosen = choose(block.source, "signals", names, "signal", signal)
+        block.values, units, ids = (
+            block.values[[chosen]],
+            [*units[chosen:][:1], names[chosen]],
+            None,
+        )
+    elif len(block.values) == 1 and not (ids and names_id(ids.name)):
+        # The file's name says more than a heading such as "Intensity" does.
+        if last and is_number(last.texts[0]) and not names_axis(last.name):
+            warn(f"{last.cells[0].place}: left out this value, which has no wavelength.")
+        units, ids = units + names[:1], None
+    block.units = next(filter(None, map(quantity_in, units)), None)
+    if ids:
+        block.ids = ids if names_id(ids.name) else replace(ids, name="")
+        block.columns = [
+            line for line in lines if line is not ids and line.name and not names_axis(line.name)
+        ]
+    return block
 
 
 def _are_different_signals(names: list[str], units: list[str]) -> bool:
     """Whether the columns are one measurement's dark, reference and result, not several spectra."""
     quantities = {quantity_in(name) for name in names} - {None}
     baselines = sum(bool(_BASELINE.fullmatch(name)) for name in names)
-    mixed = len(set(units)) > 1 or len(quantities) > 1 or baselines + len(quantities) > 1
+    mixed = len(set(units)) > 1 or baselines + len(quantities) > 1
     return mixed and 1 < len(names) == len(set(names))

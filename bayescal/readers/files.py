@@ -47,12 +47,12 @@ def read_sheets(path: Path, decimal: str | None) -> list[Sheet]:
 
 
 def _files_in(folder: Path, references: Path | None) -> list[Path]:
-    """Visible files other than the references, with scan2 before scan10."""
+    """Visible files other than a README and the references, with scan2 before scan10."""
     files = [
         file
         for file in folder.iterdir()
         if file.is_file()
-        and not file.name.startswith((".", "~$"))
+        and not file.name.lower().startswith((".", "~$", "readme"))
         and not (references and file.samefile(references))
     ]
     return sorted(

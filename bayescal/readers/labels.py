@@ -20,7 +20,9 @@ _AXIS_UNITS = {
     "nm": _word(r"nm|nanomet(?:er|re)s?"),
     "um": _word(r"[u\u03bc]m|micromet(?:er|re)s?|microns?"),
 }
-_AXIS_NAME = _word(r"wave\w*|wellen\w*|longueur|wvl?|wl|wn|lambda|\u03bb|raman ?shift")
+_AXIS_NAME = _word(
+    r"wave(?:length|number|len|num)?s?|wellen\w*|longueur|wvl?|wl|wn|lambda|\u03bb|raman ?shift"
+)
 _WEAK_AXIS_NAME = re.compile(r"x|v|ch|channel|band|pixel|px|axis|shift|frequency|energy", re.I)
 _QUANTITIES = {
     "log(1/R)": _word(r"log ?\(?1 ?/ ?r\)?"),
@@ -64,6 +66,13 @@ def quantity_in(text: str) -> str | None:
 
 def names_wavelength(text: str) -> bool:
     return bool(_AXIS_NAME.search(text) or axis_units_in(text))
+
+
+def heads_wavelengths(text: str) -> bool:
+    """Whether `text` is such as "Wavenumber (cm-1)", as opposed to one channel's "1100 nm"."""
+    return names_wavelength(text) and not re.search(
+        r"\d", _AXIS_UNITS["cm-1"].sub("", plain_characters(text))
+    )
 
 
 def names_axis(text: str) -> bool:

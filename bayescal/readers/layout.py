@@ -9,6 +9,7 @@ import numpy as np
 from bayescal.readers.labels import (
     Family,
     find_families,
+    heads_wavelengths,
     is_count,
     is_ordered,
     is_regular,
@@ -22,7 +23,8 @@ from bayescal.readers.sheet import Sheet
 
 _LONGEST_PREAMBLE = 1000
 _LEADING_COLUMNS = 6
-# Wavelengths in nm and wavenumbers reach above this; most counts of specimens and absorbances don't.
+_ABOUT_UNITS = re.compile(r"\W*[xy]?\W*(units?|axis)", re.I)
+# Nanometres and wavenumbers lie above this; absorbances and most specimen numbers lie below.
 _TYPICAL_AXIS = 100
 
 
@@ -31,6 +33,7 @@ class HeaderRow:
     """Wavelengths along a row, so that spectra lie in rows."""
 
     row: int
+    cells: list[str]
     families: list[Family]
 
 
@@ -65,24 +68,27 @@ def find_wavelengths(sheet: Sheet, layout: str | None) -> HeaderRow | AxisColumn
 
 def _find_header(sheet: Sheet, insist: bool) -> HeaderRow | None:
     """The first row of channel labels that spans the table, unless numbers come before it."""
-    widest = max(map(_reach, sheet.sample), default=0)
+    widest = max(map(reach, sheet.sample), default=0)
     for row in range(min(len(sheet), _LONGEST_PREAMBLE)):
         cells = sheet.cells(row)
-        if _reach(cells) < 0.7 * widest:
+        below = [len(sheet.cells(under)) for under in range(len(sheet))[row + 1 : row + 6]]
+        if not 0.7 * widest <= reach(cells) <= max(below, default=len(cells)):
             continue
+        if cells[0] == "0" and _dwarfs_next_row(sheet, row, np.arange(1, max(reach(cells), 2))):
+            cells[0] = ""  # A matrix of numbers has no other way to leave its corner empty.
         families = find_families(cells, sheet.notation)
         if not families or len(set(families[0].axis)) < 2:
             continue
         largest = families[0]
         if not largest.name and not (insist or _is_axis_row(sheet, row, largest)):
             return None
-        is_incidental = largest.name and not names_axis(largest.name) and 4 * len(largest) < widest
-        if not is_incidental and not _only_numbers_the_next_row(sheet, row, largest):
-            return HeaderRow(row, families)
+        is_incidental = _are_names(largest) and 4 * len(largest) < widest
+        if not is_incidental and not _yields_to_next_row(sheet, row, largest):
+            return HeaderRow(row, cells, families)
     return None
 
 
-def _reach(cells: list[str]) -> int:
+def reach(cells: list[str]) -> int:
     return max((column + 1 for column, cell in enumerate(cells) if cell), default=0)
 
 
@@ -101,8 +107,12 @@ def _is_axis_row(sheet: Sheet, row: int, family: Family) -> bool:
     )
 
 
-def _only_numbers_the_next_row(sheet: Sheet, row: int, family: Family) -> bool:
-    """Whether channel numbers 1, 2, 3 stand above a second header with the wavelengths."""
+def _yields_to_next_row(sheet: Sheet, row: int, family: Family) -> bool:
+    """Whether a row, such as channel numbers 1, 2, 3, stands above the real header."""
+    if row + 1 == len(sheet):
+        return False
+    if names_id(sheet.cells(row + 1)[0]) and not any(map(names_id, sheet.cells(row))):
+        return any(len(other) >= len(family) for other in find_families(sheet.cells(row + 1), {}))
     return (
         is_count(family.axis)
         and _dwarfs_next_row(sheet, row + 1, family.positions)
@@ -136,29 +146,36 @@ def _find_axis_column(sheet: Sheet, insist: bool) -> AxisColumn | None:
     top = found.family.positions[0] if found else 0
     named = [
         column
-        for cells in leading[max(top - 2, 0) : top]
-        for column, cell in enumerate(cells)
-        if names_wavelength(cell) and not find_families([cell], {})
+        for row in range(top)[-2:]
+        if reach(sheet.cells(row)) <= len(sheet.cells(top))
+        and not _ABOUT_UNITS.match(sheet.records[row])
+        for column, cell in enumerate(leading[row])
+        if heads_wavelengths(cell)
     ]
     if named and min(named) > first:
-        found = _axis_in(sheet, leading, min(named)) or found
+        other = _axis_in(sheet, leading, min(named))
+        found = other if other and is_ordered(other.family.axis) else found
     return found if found and (insist or is_ordered(found.family.axis)) else None
 
 
 def _axis_in(sheet: Sheet, leading: list[list[str]], column: int) -> AxisColumn | None:
-    labels = [cells[column] if len(cells) > column + 1 else "" for cells in leading]
+    labels = [cells[column] if len(cells) > max(column, 1) else "" for cells in leading]
     families = find_families(labels, sheet.notation)
     if not families or len(families[0]) < 2:
         return None
     family = families[0]
-    # Labels such as S1, S2 are ids, however orderly.
-    if family.name and not names_axis(family.name) and family.axis.min() < _TYPICAL_AXIS:
+    if _are_names(family) and family.axis.min() < _TYPICAL_AXIS:
         return None
     # A number or two, well away from the table, belong to a preamble or a footer.
     runs = np.split(np.arange(len(family)), np.flatnonzero(np.diff(family.positions) > 2) + 1)
     shortest = min(3, max(map(len, runs)))
     kept = np.concatenate([run for run in runs if len(run) >= shortest])
     return AxisColumn(column, Family(family.name, family.positions[kept], family.axis[kept]))
+
+
+def _are_names(family: Family) -> bool:
+    """Whether labels are such as S1 and S2, with a word that says nothing of an axis."""
+    return bool(family.name) and not names_axis(family.name)
 
 
 def _labels_above(sheet: Sheet, down: AxisColumn, start: int) -> list[str]:
@@ -183,12 +200,14 @@ def _lies_in_rows(sheet: Sheet, header: HeaderRow, down: AxisColumn) -> bool:
     rows = along.positions[below]
     if len(rows) < 2:
         return len(along) < 3 or header.row > along.positions[-1]
-    corners = [label for label in _labels_above(sheet, down, header.row) if label]
-    has_named_columns = any(sheet.cells(header.row)[down.column + 1 : across.positions[0]])
+    corners = _labels_above(sheet, down, header.row)
+    has_named_columns = any(header.cells[down.column + 1 : across.positions[0]])
     # Each sign is positive for spectra in rows.
     signs = [
-        2 * (names_wavelength(across.name) - names_wavelength(along.name)),
-        -1 if any(map(names_axis, corners)) else int(bool(corners)),
+        names_wavelength(across.name) - names_wavelength(along.name),
+        names_axis(across.name) - names_axis(along.name),
+        -1 if any(map(names_axis, corners)) else int(any(corners[:1])),
+        _are_names(along) - _are_names(across),
         int(has_named_columns) - int(rows[0] > header.row + 1),
         int(2 * len(rows) < len(sheet) - header.row),
     ]
@@ -229,5 +248,5 @@ def stated_above(
 ) -> str | None:
     """The units that `find` sees in `statements`, or else in a preamble line about units."""
     preamble = (" ".join(sheet.cells(above, 4)) for above in range(min(row, _LONGEST_PREAMBLE)))
-    about_units = [line for line in preamble if re.match(r"\W*[xy]?\W*(units?|axis)", line, re.I)]
+    about_units = [line for line in preamble if _ABOUT_UNITS.match(line)]
     return next(filter(None, map(find, statements + about_units)), None)

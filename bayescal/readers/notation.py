@@ -16,7 +16,7 @@ type Notation = dict[str, bool]
 MISSING = frozenset({"", "-", "--", ".", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none"})
 
 _OTHER_MARK = {".": ",", ",": "."}
-_PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
+_PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*|,\d+)?|[.,]\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 

@@ -20,14 +20,18 @@ _REFERENCE = 2
 
 
 def read_opus(path: Path, signal: str | None) -> Block:
+    try:
+        return _read(path, signal)
+    except (struct.error, AttributeError, LookupError, TypeError, UnicodeError) as error:
+        raise damaged(str(path), f"its blocks cannot be read ({error})") from error
+
+
+def _read(path: Path, signal: str | None) -> Block:
     import brukeropus
 
     source = str(path)
-    try:
-        has_result = _check_directory(source, path.read_bytes())
-        file = brukeropus.read_opus(source)
-    except (struct.error, AttributeError, LookupError, TypeError, UnicodeError) as error:
-        raise damaged(source, f"its blocks cannot be read ({error})") from error
+    has_result = _check_directory(source, path.read_bytes())
+    file = brukeropus.read_opus(source)
 
     # After reprocessing there are several blocks of a kind; the latest is listed first.
     latest: dict[str, Any] = {}
@@ -82,7 +86,7 @@ def _check_directory(source: str, content: bytes) -> bool:
         if len(block.bytes) != block.size:
             raise damaged(source, f"its {block.get_label()} block runs past the end of the file")
         if block.is_data_status():
-            limits.check_shape(source, 1, int(parse.parse_params(block.bytes).get("npt", 0)))
+            limits.check_shape(source, 1, parse.parse_params(block.bytes).get("npt", 0))
         if block.is_data_series():
             count, _, size = struct.unpack_from("<3i", block.bytes, 4)
             limits.check_shape(source, count, size // 4)

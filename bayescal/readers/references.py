@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from bayescal.readers.labels import names_id
+from bayescal.readers.layout import reach
 from bayescal.readers.messages import listing, option
 from bayescal.readers.notation import is_number
 from bayescal.readers.records import find_body, find_id_column, is_units_row, name_columns
@@ -46,12 +47,12 @@ def join_references(
 
 
 def _join(sheet: Sheet, ids: Column, suffixes: set[str]) -> Joined:
-    columns = _read_columns(sheet)
-    wanted = [unicodedata.normalize("NFC", text) for text in ids.texts]
+    columns = _read_columns(sheet, set(ids.texts))
+    wanted = [_comparable(text) for text in ids.texts]
     known = set(wanted)
 
     def keys(column: Column) -> list[str]:
-        texts = (unicodedata.normalize("NFC", text) for text in column.texts)
+        texts = map(_comparable, column.texts)
         return [
             PurePath(text).stem if text not in known and PurePath(text).suffix in suffixes else text
             for text in texts
@@ -68,9 +69,9 @@ def _join(sheet: Sheet, ids: Column, suffixes: set[str]) -> Joined:
     columns = [column for column in columns if column is not key]
     if known.isdisjoint(set(offered) - {""}):
         raise ValueError(
-            f"No id in {sheet.name}, column {key.name!r} ({listing(offered, 4)}) matches a spectrum "
-            f"({listing(wanted, 4)}). Ids must be typed alike: 007 is not 7. To match on another "
-            f"column, give it the same header in both files and pass {option('id_column', 'NAME')}."
+            f"No id in {sheet.name}, column {key.name!r} ({listing(offered, 4)}) matches a "
+            f"spectrum ({listing(wanted, 4)}). Ids must be typed alike: 007 is not 7. To match on "
+            f"another column, head it alike in both files and pass {option('id_column', 'NAME')}."
         )
     if offered == wanted:
         return Joined(columns, [], [])
@@ -97,6 +98,11 @@ def _join(sheet: Sheet, ids: Column, suffixes: set[str]) -> Joined:
     )
 
 
+def _comparable(text: str) -> str:
+    """An id without the differences that cannot be seen, such as a no-break space."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 def _rows_by_id(offered: list[str], key: Column, columns: list[Column]) -> dict[str, int]:
     rows: dict[str, int] = {}
     for row, one in enumerate(offered):
@@ -111,11 +117,11 @@ def _rows_by_id(offered: list[str], key: Column, columns: list[Column]) -> dict[
     return rows
 
 
-def _read_columns(sheet: Sheet) -> list[Column]:
+def _read_columns(sheet: Sheet, ids: set[str]) -> list[Column]:
     row = _find_header(sheet)
     header = sheet.cells(row)
     named = [column for column, name in enumerate(header) if name]
-    rows, units = find_body(sheet, row, named[1:] or named)
+    rows, units = find_body(sheet, row, named[1:] or named, ids)
     if not rows:
         raise ValueError(f"{sheet.name} has a header but no reference values under it.")
     # People leave off the empty cells at the end of a row that they type.
@@ -126,16 +132,17 @@ def _read_columns(sheet: Sheet) -> list[Column]:
 def _find_header(sheet: Sheet) -> int:
     """The row of names over the table: one that names the ids, if any does."""
     grid = [sheet.cells(row) for row in range(len(sheet))]
-    widths = [sum(map(bool, cells)) for cells in grid]
+    widths = list(map(reach, grid))
     with_numbers = [row for row, cells in enumerate(grid) if any(map(is_number, cells))]
     usual = max({widths[row] for row in with_numbers}, key=widths.count, default=2)
     candidates = [
         row
         for row, cells in enumerate(grid[: with_numbers[-1] if with_numbers else 1])
-        if widths[row] + (not cells[0]) >= max(usual, 2)
+        if sum(map(bool, cells)) + (not cells[0]) >= 2
         and not any(map(is_number, cells))
         and not (row and is_units_row(cells, range(1, len(cells))))
     ]
+    candidates = [row for row in candidates if widths[row] >= usual] or candidates
     naming_ids = [row for row in candidates if any(map(names_id, grid[row]))]
     if naming_ids:
         return grid.index(grid[naming_ids[-1]])

@@ -2,7 +2,14 @@
 
 from bayescal import limits
 from bayescal.readers.block import Block
-from bayescal.readers.labels import Family, axis_units_in, names_axis, quantity_in
+from bayescal.readers.labels import (
+    Family,
+    axis_units_in,
+    is_unit,
+    names_axis,
+    names_id,
+    quantity_in,
+)
 from bayescal.readers.layout import HeaderRow, stated_above
 from bayescal.readers.messages import choose
 from bayescal.readers.notation import is_number
@@ -14,7 +21,7 @@ _SMALLEST_RIVAL = 8
 
 
 def read_rows(sheet: Sheet, found: HeaderRow, signal: str | None) -> Block:
-    header = sheet.cells(found.row)
+    header = _with_names_from_above(sheet, found)
     largest = found.families[0]
     families = [family for family in found.families if _is_spectrum(family, largest)]
     names = [family.name or "unlabelled" for family in families]
@@ -61,6 +68,15 @@ def read_rows(sheet: Sheet, found: HeaderRow, signal: str | None) -> Block:
     )
 
 
+def _with_names_from_above(sheet: Sheet, found: HeaderRow) -> list[str]:
+    """A header may take two rows: the names of the variables, and under them the wavelengths."""
+    start = found.families[0].positions[0]
+    above = sheet.padded(found.row - 1, start) if found.row else []
+    if any(map(names_id, above)) and all(map(is_unit, filter(None, found.cells[:start]))):
+        return above + found.cells[start:]
+    return found.cells
+
+
 def _is_spectrum(family: Family, largest: Family) -> bool:
     return (
         family is largest
@@ -78,7 +94,7 @@ def _refuse_lost_channel(
     cells: list[str],
     channels: list[int],
 ) -> None:
-    """Numbers among the channels, under no header or a mistyped one, must not pass as a variable."""
+    """A channel under no header, or a mistyped one, must not pass as a variable."""
     numeric = next((row for row, cell in zip(rows, cells, strict=True) if is_number(cell)), None)
     if numeric is None or column < channels[0]:
         return

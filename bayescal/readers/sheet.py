@@ -21,17 +21,19 @@ from bayescal.readers.notation import (
 )
 from bayescal.readers.variables import Column
 
-_PADDING = string.whitespace + "\x00\x1a\xa0\u200b\u3000\ufeff"
+_PADDING = string.whitespace + "\x1a\xa0\u200b\u3000\ufeff"
 _REMARK = re.compile(r"\s*(#(?!\d)|//|```)")
 _ROWS_AT_ONCE = 2000
 
 
-def split_record(record: str, delimiter: str) -> list[str]:
+def split_record(record: str, delimiter: str, most: int | None = None) -> list[str]:
+    if most is not None:
+        record = record[: 100 * most]
     if '"' in record:
         cells = next(csv.reader([record], delimiter=delimiter, skipinitialspace=True))
     else:
         cells = record.split(delimiter)
-    return [cell.strip(_PADDING) for cell in cells]
+    return [cell.strip(_PADDING) for cell in cells[:most]]
 
 
 def spread[T](items: Sequence[T], count: int) -> list[T]:
@@ -62,11 +64,8 @@ class Sheet:
 
     def cells(self, row: int, most: int | None = None) -> list[str]:
         """The cells of a row, or only the first `most`, which is quicker."""
-        record = self.records[row]
         try:
-            return split_record(record if most is None else record[: 200 * most], self.delimiter)[
-                :most
-            ]
+            return split_record(self.records[row], self.delimiter, most)
         except csv.Error as error:
             raise damaged(self.place(row), error) from error
 

@@ -1,6 +1,7 @@
 """Text files: their lines, and the delimiter that makes a sheet of them."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from bayescal.readers.messages import NoSpectraError
 from bayescal.readers.notation import is_number
 from bayescal.readers.sheet import Sheet, split_record, spread
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]
 _DELIMITERS = "\t;|, "
 _SPACES_OUTSIDE_QUOTES = re.compile(r'("[^"]*")| +')
 
@@ -17,17 +18,16 @@ _SPACES_OUTSIDE_QUOTES = re.compile(r'("[^"]*")| +')
 def read_lines(path: Path) -> list[str]:
     from charset_normalizer import from_path
 
-    decoded = from_path(path, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    # Its own ranking takes short UTF-8 with a symbol in it for Windows-1252, so ours is used.
+    matches = from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise NoSpectraError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor an Excel, SPC or OPUS file. "
             "Export it as CSV (UTF-8) or JCAMP-DX."
         )
-    text = str(decoded)
-    del decoded  # It holds the bytes, which would be a third copy of a large file.
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return text.split("\n")
+    text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).replace("\0", "")
+    del matches  # They hold the bytes, which would be a third copy of a large file.
+    return text.splitlines()
 
 
 def split_lines(name: str, lines: list[str], decimal: str | None) -> Sheet:

@@ -72,7 +72,9 @@ class Column:
         stray = self.first_non_number
         if stray is None and not self.holds_codes():
             return self.to_numbers()
-        attrs = {} if stray is None else {"first_text_at": self.cells[stray].place}
+        attrs = {}
+        if stray is not None:
+            attrs = {"first_text": self.cells[stray].text, "first_text_at": self.cells[stray].place}
         return xr.DataArray(np.array(self.texts, dtype=object), dims="specimen", attrs=attrs)
 
     def to_numbers(self) -> xr.DataArray:
@@ -126,8 +128,11 @@ def _as_numbers(variable: xr.DataArray) -> xr.DataArray:
     texts = [str(value) for value in variable.values]
     notation = notation_shown(texts) or {".": True}
     column = Column.parse(str(variable.name), texts, [""] * len(texts), notation)
-    if (row := column.first_non_number) is not None:
-        place = variable.attrs.get("first_text_at")
+    # What was unreadable in the file stays so, unless its row has since been left out.
+    row, place = column.first_non_number, None
+    if variable.attrs.get("first_text") in texts:
+        row, place = texts.index(variable.attrs["first_text"]), variable.attrs["first_text_at"]
+    if row is not None:
         raise ValueError(
             f"Column {column.name!r}, row {row + 1} "
             f"(specimen {str(variable['specimen'].values[row])!r}{f'; {place}' if place else ''}): "

@@ -40,7 +40,14 @@ def read_workbook(path: Path, wanted: str | None, decimal: str | None) -> dict[s
             sheets[name] = Sheet(f"{path}, sheet {name!r}", records, "\t", decimal)
             # Stored numbers are written here with a point, however the cells of text are typed.
             sheets[name].notation["."] = True
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        EOFError,
+        OSError,
+    ) as error:
         raise damaged(str(path), f"it does not open as an Excel workbook ({error})") from error
     return sheets
 
