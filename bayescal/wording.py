@@ -1,7 +1,6 @@
 """Numbers and lists as they are written for people."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 OF = {"true": "true content", "reference": "reference result"}
@@ -34,6 +33,6 @@ def with_units(text: Any, units: str | None) -> str:
     return f"{text} ({units})" if units else str(text)
 
 
-def first_few(names: Sequence[Any], most: int = 8) -> str:
+def first_few(names: Any, most: int = 8) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + rest

@@ -1,0 +1,65 @@
+"""How well a calibration's results and intervals agree with reference values."""
+
+import math
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from bayescal.calibration import Calibration
+from bayescal.posterior import for_analyte
+from bayescal.validation.agreement import Agreement
+from bayescal.validation.result import Validation
+from bayescal.validation.samples import cross_validated, independent
+
+__all__ = ["Agreement", "Validation", "validate"]
+
+
+def validate(
+    model: Calibration,
+    X: Any = None,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    replicates: Any = None,
+    max_rmsep: Any = None,
+) -> Validation:
+    """Check a fitted calibration on spectra X with reference values y.
+
+    With neither, it is checked on its own cross-validation. Intervals are those of the next
+    reference result. docs/validation.md defines the statistics and the verdict.
+
+    Parameters
+    ----------
+    y : array, Series, DataArray, DataFrame or Dataset
+        Named columns are matched to the model's analytes by name, and others by position.
+    groups : labels, optional
+        Marks related samples, such as those of one batch, which widens the confidence limits.
+    replicates : labels, optional
+        Marks repeated scans of one specimen, which give one result.
+    max_rmsep : float or dict by analyte, optional
+        The largest RMSEP that passes.
+    """
+    if not isinstance(model, Calibration):
+        raise TypeError(
+            f"validate takes one of bayescal's calibrations, not {type(model).__name__}. For a "
+            "Pipeline pass its last step and the transformed X; for other regressors use compare."
+        )
+    check_is_fitted(model)
+    if X is None and y is None and groups is None and replicates is None:
+        samples = [cross_validated(model, analyte) for analyte in model.analytes_]
+    elif X is None or y is None:
+        raise ValueError(
+            "validate needs both spectra X and reference values y. For the fit's own "
+            "cross-validation, give neither, and no groups or replicates."
+        )
+    else:
+        samples = independent(model, X, y, groups, replicates)
+    agreements = [Agreement(each, _limit(max_rmsep, each.attrs["analyte"])) for each in samples]
+    return Validation(model, agreements)
+
+
+def _limit(max_rmsep: Any, analyte: str) -> float | None:
+    limit = for_analyte(max_rmsep, analyte)
+    if limit is not None and not 0 < limit < math.inf:
+        raise ValueError(f"max_rmsep must be a positive number, not {limit} (for {analyte}).")
+    return None if limit is None else float(limit)

@@ -1,0 +1,168 @@
+"""A validation written out: as text, as a notebook's output, and as a page of its own."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any
+
+import jinja2
+import pandas as pd
+import sklearn
+
+from bayescal._version import __version__
+from bayescal.validation import verdict
+from bayescal.validation.agreement import Agreement
+from bayescal.validation.result import Validation
+from bayescal.validation.samples import USED
+from bayescal.wording import ESTIMATES, percent, rounded, with_units
+
+_IN_UNITS = ("RMSEP", "bias", "SEP")
+
+
+def statistics_table(agreement: Agreement) -> pd.DataFrame:
+    """The figures of merit as text, rounded to what their confidence limits support."""
+    columns: dict[str, list[str]] = {}
+    for estimate, title in ESTIMATES.items():
+        cells = [
+            [rounded(number, (row[2] - row[1]) / 2) for number in row]
+            for row in agreement.statistics[estimate].to_numpy()
+        ]
+        columns[title] = [
+            f"{value} ({lower} to {upper})" if lower and upper else value or "undefined"
+            for value, lower, upper in cells
+        ]
+    labels = [
+        with_units(name, agreement.units if name in _IN_UNITS else None)
+        for name in agreement.statistics.index
+    ]
+    return pd.DataFrame(columns, labels).rename_axis(columns="with 95% limits")
+
+
+def coverage_table(agreement: Agreement) -> pd.DataFrame:
+    rows = {
+        percent(level): {
+            "held": f"{covered} of {agreement.count}",
+            "coverage": f"{share:.1%}",
+            "expected": f"{lowest:.1%} to {highest:.1%}",
+        }
+        for level, covered, share, lowest, highest in agreement.coverage.itertuples()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns="interval")
+
+
+def _specimen_table(specimens: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for row in specimens.itertuples():
+        missed = row.reference < row.lower or row.reference > row.upper
+        remarks = {
+            row.flag: row.flag not in ("ok", "invalid", ""),
+            f"left out: {row.status}": row.status != USED,
+            "in the calibration": row.in_calibration,
+            "outside its interval": missed,
+        }
+        results = (rounded(value, row.sd) for value in (row.plugin, row.mean, row.lower, row.upper))
+        reference = "" if pd.isna(row.reference) else f"{row.reference:.7g}"
+        rows.append([reference, *results, "; ".join(text for text in remarks if remarks[text])])
+    columns = ["reference", *ESTIMATES.values(), "95% lower", "95% upper", "remarks"]
+    return pd.DataFrame(rows, specimens.index, columns).rename_axis(columns="specimen")
+
+
+def _section(agreement: Agreement) -> dict[str, Any]:
+    reference = agreement.used["reference"].values
+    span = with_units(f"{reference.min():.7g} to {reference.max():.7g}", agreement.units)
+    return {
+        "title": f"{agreement.name}: {agreement.count} samples, {span}",
+        "findings": [*verdict.checks(agreement), *verdict.notes(agreement)],
+        "statistics": statistics_table(agreement),
+        "coverage": coverage_table(agreement),
+    }
+
+
+def as_text(validation: Validation, tables: bool = True) -> str:
+    paragraphs = [validation.verdict]
+    for section in map(_section, validation.agreements):
+        findings = (f"  {outcome.upper()}  {text}" for outcome, text in section["findings"])
+        paragraphs.append("\n".join([section["title"], *findings]))
+        if tables:
+            paragraphs += [section[name].to_string() for name in ("statistics", "coverage")]
+    return "\n\n".join(paragraphs)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("bayescal.validation"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def fragment(validation: Validation) -> str:
+    sections = map(_section, validation.agreements)
+    template = _templates().get_template("notebook.html")
+    return template.render(validation=validation, sections=sections)
+
+
+def page(validation: Validation, details: Mapping[str, str]) -> str:
+    sections = []
+    for agreement in validation.agreements:
+        specimens = _specimen_table(agreement.specimens)
+        more = {
+            "figures": _figures(validation, agreement.name),
+            "remarkable": specimens[specimens["remarks"] != ""],
+            "specimens": specimens,
+        }
+        sections.append(_section(agreement) | more)
+    facts = _facts(validation) | dict(details)
+    template = _templates().get_template("page.html")
+    return template.render(validation=validation, sections=sections, facts=facts)
+
+
+def _facts(validation: Validation) -> dict[str, str]:
+    model, axis = validation.model, validation.model.data_.axis
+    with sklearn.config_context(print_changed_only=True):
+        facts = {"Model": repr(model)}
+    for analyte in model.analytes_:
+        values = analyte.reference.values
+        span = with_units(f"{values.min():.7g} to {values.max():.7g}", analyte.reference.units)
+        facts[f"Calibration of {analyte.name}"] = f"{len(values)} spectra, {span}"
+    facts["Channels"] = str(len(axis.labels))
+    if axis.labelled and axis.numeric:
+        facts["Channels"] += with_units(f", {axis.labels[0]:g} to {axis.labels[-1]:g}", axis.units)
+    facts["Written"] = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by bayescal {__version__}"
+    return facts
+
+
+def _figures(validation: Validation, analyte: str) -> dict[str, str]:
+    """Each plot as base64 SVG, under its caption."""
+    from bayescal import plots
+
+    captions: dict[str, Callable[..., Any]] = {
+        "Results against reference values, with 95% intervals.": plots.predicted,
+        "Errors, with the same intervals. About 19 in 20 should cross zero.": plots.errors,
+        "Honest intervals fall within the grey bars, and too narrow ones below.": plots.coverage,
+        "The PIT values of honest posteriors stay near the dashed line.": plots.pit,
+    }
+    return {
+        caption: _svg(partial(plot, validation, analyte=analyte))
+        for caption, plot in captions.items()
+    }
+
+
+def _svg(draw: Callable[..., Any]) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        # The browser sets the text, so it does not matter what matplotlib's font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(4.8, 3.9), layout="constrained")
+        draw(ax=figure.add_subplot())
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,140 @@
+"""Each specimen's result beside its reference value: one Dataset for each analyte."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescal.analyte import Analyte
+from bayescal.calibration import Calibration
+from bayescal.calibration_set import check_values
+from bayescal.labels.references import ANALYTE, Reference, as_codes, as_references
+from bayescal.labels.spectra import SPECIMEN, as_spectra, specimen_names
+from bayescal.maths import Array
+from bayescal.maths.folds import fingerprints, linked_blocks
+from bayescal.posterior import Posterior, tail_levels
+
+LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+PROB = 0.95
+USED = "used"
+
+
+def cross_validated(model: Calibration, analyte: Analyte) -> xr.Dataset:
+    """The calibration's own samples, each predicted by a fit that did not see it."""
+    data, held = model.data_, analyte.rows[analyte.model.held_out_rows]
+    reference = next(each for each in data.references if each.name == analyte.name)
+    posterior, _ = model.held_out(analyte.name)
+    results = _results(posterior, reference.values[held]).drop_vars(SPECIMEN)
+    absent = {"flag": "", "invalid": False, "unlike_calibration": False, "covered": False}
+    results = results.assign_coords({SPECIMEN: held}).reindex(
+        {SPECIMEN: np.arange(len(data.names))}, fill_value=absent
+    )
+    results = results.assign_coords({SPECIMEN: data.names})
+    seen = np.zeros(len(data.names), dtype=bool)
+    return _beside(reference, results, data.blocks, seen).assign_attrs(independent=False)
+
+
+def independent(
+    model: Calibration, X: Any, y: Any, groups: Any, replicates: Any
+) -> list[xr.Dataset]:
+    """New samples, for each of the model's analytes that y has values of."""
+    spectra = as_spectra(X).compute()
+    if spectra.ndim != 2:
+        raise ValueError(
+            f"Validation needs one spectrum in each row, but X has the dimensions "
+            f"{spectra.dims}. Stack the leading ones into one."
+        )
+    references = _matched(model, y, spectra)
+    posterior = model.predict_posterior(spectra, replicates=replicates, of="reference")
+    values = spectra.values[:, model.data_.axis.columns_in(spectra, type(model).__name__)]
+    scans, batches = (
+        None if labels is None else as_codes(labels, spectra, argument)[0]
+        for labels, argument in ((replicates, "replicates"), (groups, "groups"))
+    )
+    specimens = np.arange(len(values)) if scans is None else scans
+    seen = np.bincount(specimens, _occur_in(values, model.data_.spectra)) > 0
+    blocks = linked_blocks(values, scans, batches)
+    samples = []
+    for reference in references:
+        check_values(reference, specimen_names(spectra), True, scans)
+        # A specimen's reference may be written beside only one of its scans.
+        order = np.lexsort((np.isnan(reference.values), specimens))
+        rows = order[np.unique(specimens[order], return_index=True)[1]]
+        own = posterior.sel(analyte=reference.name) if posterior.analytes else posterior
+        results = _results(own, reference.values[rows])
+        samples.append(_beside(reference.subset(rows), results, blocks[rows], seen))
+    return [each.assign_attrs(independent=True) for each in samples]
+
+
+def _occur_in(spectra: Array, others: Array) -> Array:
+    # In single precision, so that a copy is still found after a trip through a file.
+    with np.errstate(over="ignore"):
+        ours, theirs = (fingerprints(each.astype(np.float32)) for each in (spectra, others))
+    return np.isin(ours, theirs)
+
+
+def _matched(model: Calibration, y: Any, spectra: xr.DataArray) -> list[Reference]:
+    """The references in y, under the model's names and units."""
+    known = {analyte.name: analyte.reference.units for analyte in model.analytes_}
+    if isinstance(y, xr.Dataset | pd.DataFrame):
+        y = y[[name for name in y if str(name) in known] or list(y)]
+    references, _ = as_references(y, spectra)
+    given = [reference.name for reference in references]
+    names = given
+    if not known.keys() & set(given) and len(given) == len(known):
+        folded = [[name.casefold() for name in each] for each in (given, known)]
+        if folded[0] == folded[1] or _are_placeholders(given) or _are_placeholders(list(known)):
+            names = list(known)
+    if not known.keys() & set(names):
+        raise ValueError(
+            f"The model predicts {list(known)}, but y holds {given}. Pass the same {ANALYTE}s: "
+            "rename y, or give a plain array with a column for each."
+        )
+    matched = []
+    for name, reference in zip(names, references, strict=True):
+        if name not in known:
+            continue
+        units = known[name] or reference.units
+        if units and reference.units and units.casefold() != reference.units.casefold():
+            raise ValueError(
+                f"{name} is in {reference.units}, but the calibration is in {units}. Convert the "
+                "reference values, or correct their units if the two mean the same."
+            )
+        matched.append(Reference(name, units, reference.values, reference.censoring))
+    return matched
+
+
+def _are_placeholders(names: list[str]) -> bool:
+    """Whether these are the names that unlabelled columns are given."""
+    return names in (["y"], [str(number) for number in range(len(names))])
+
+
+def _results(posterior: Posterior, values: Array) -> xr.Dataset:
+    results = posterior.to_dataset(PROB).drop_vars(["outside_range", "multimodal"])
+    (dim,) = results.dims
+    ends = posterior.quantile(np.ravel([tail_levels(level) for level in LEVELS])).values
+    results["covered"] = (
+        (dim, "level"),
+        (ends[:, ::2] <= values[:, None]) & (values[:, None] <= ends[:, 1::2]),
+    )
+    results["pit"] = (dim, posterior.pit(values).values)
+    results = results.reset_coords(drop=True).assign_coords(level=list(LEVELS))
+    return results if dim == SPECIMEN else results.rename({dim: SPECIMEN})
+
+
+def _beside(reference: Reference, results: xr.Dataset, blocks: Array, seen: Array) -> xr.Dataset:
+    reasons = {
+        "invalid spectrum": results["invalid"].values,
+        "missing reference": np.isnan(reference.values),
+        "censored reference": reference.censoring != 0,
+        "not cross-validated": np.isnan(results["mean"].values),
+    }
+    columns = {
+        "reference": np.where(reference.censoring == 0, reference.values, np.nan),
+        "status": np.select(list(reasons.values()), list(reasons), USED).astype(object),
+        "in_calibration": seen,
+        "block": blocks,
+    }
+    samples = results.assign({name: (SPECIMEN, column) for name, column in columns.items()})
+    return samples.assign_attrs(analyte=reference.name, units=reference.units)
