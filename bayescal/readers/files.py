@@ -62,6 +62,8 @@ def _files_in(folder: Path, references: Path | None) -> list[Path]:
 
 def _signature(path: Path) -> bytes:
     limits.check_count(str(path), path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+    if path.is_fifo():
+        raise ValueError(f"{path} is a pipe, which can be read only once. Save it as a file.")
     with path.open("rb") as file:
         signature = file.read(4)
     if not signature:

@@ -35,6 +35,10 @@ def is_number(text: str) -> bool:
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def has_two_readings(text: str) -> bool:
+    return bool(_AMBIGUOUS.fullmatch(plain_characters(text)))
+
+
 def parse_number(text: str, notation: Notation) -> float | None:
     """The value of `text`: NaN if it is missing, None if it is no number or has two readings."""
     text = plain_characters(text)
@@ -52,7 +56,7 @@ def parse_number(text: str, notation: Notation) -> float | None:
 
 def why_unreadable(text: str) -> str:
     """Cause and remedy, for a cell that `parse_number` gives None for."""
-    if _AMBIGUOUS.fullmatch(plain_characters(text)):
+    if has_two_readings(text):
         return (
             f"{text!r} may have a decimal mark or a thousands separator. Name the decimal mark "
             f"with {option('decimal', '.')} or {option('decimal', ',')}."

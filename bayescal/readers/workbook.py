@@ -36,10 +36,12 @@ def read_workbook(path: Path, wanted: str | None, decimal: str | None) -> dict[s
             rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
                 skip_empty_area=False, preserve_errors=True
             )
-            records = enumerate(("\t".join(map(_as_typed, row)) for row in rows), start=1)
+            records = enumerate(
+                ("\t".join(_as_typed(cell, decimal) for cell in row) for row in rows), start=1
+            )
             sheets[name] = Sheet(f"{path}, sheet {name!r}", records, "\t", decimal)
-            # Stored numbers are written here with a point, however the cells of text are typed.
-            sheets[name].notation["."] = True
+            # Stored numbers are written with this mark, however the cells of text are typed.
+            sheets[name].notation[decimal or "."] = True
     except (
         CalamineError,
         zipfile.BadZipFile,
@@ -52,9 +54,9 @@ def read_workbook(path: Path, wanted: str | None, decimal: str | None) -> dict[s
     return sheets
 
 
-def _as_typed(cell: object) -> str:
+def _as_typed(cell: object, decimal: str | None) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return repr(cell).removesuffix(".0").replace(".", decimal or ".")
     text = str(getattr(cell, "value", cell))  # An error such as #DIV/0! has its text in `value`.
     return '"' + text.replace('"', '""') + '"' if re.search(r'["\t\n\r]', text) else text
 

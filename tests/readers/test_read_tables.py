@@ -163,6 +163,13 @@ def test_decimal_settles_a_number_with_two_readings(write):
     assert read_spectra(path, decimal=".")["spectra"][0, 0] == 1234
 
 
+def test_an_axis_with_two_readings_is_not_guessed(write):
+    path = write("id;fat;1.100;1.102\nA;2.5;0,5;0,7\n")
+    with pytest.raises(ValueError, match=r"line 1: '1.100'.*--decimal"):
+        read_spectra(path)
+    assert_array_equal(read_spectra(path, decimal=",")["wavelength"], [1100, 1102])
+
+
 def test_the_one_worksheet_with_spectra_is_found(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
     book.active.append(["Notes on the run"])
