@@ -1,0 +1,139 @@
+"""What every learner shares: input checks, units, pretreatment, chunks and tuning."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayescal.maths import Array
+from bayescal.maths.folds import assign_folds, linked_blocks, splits
+from bayescal.maths.pretreatments import PRETREATMENTS, is_defined, is_pretreatment, pretreat
+
+type Model = Callable[[Array], Array]
+
+_ROWS_AT_ONCE = 1024
+_VALUES_AT_ONCE = 1_000_000
+
+
+def in_chunks(function: Model, rows: Array) -> Array:
+    """`function(rows)`, a few rows at a time so that its temporaries stay small."""
+    step = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // rows.shape[1]))
+    return np.concatenate([function(rows[at : at + step]) for at in range(0, len(rows), step)])
+
+
+@dataclass
+class Standardiser:
+    """Pretreats and centres spectra, and gives them a mean squared length of one."""
+
+    pretreatment: str
+    mean: Array
+    scale: float
+
+    def __call__(self, spectra: Array) -> Array:
+        return (pretreat(spectra, self.pretreatment) - self.mean) / self.scale
+
+
+class Learner(RegressorMixin, BaseEstimator):
+    """A self-tuning regressor. Subclasses see standardised spectra and a standardised y.
+
+    Parameters
+    ----------
+    pretreatment
+        "raw", "snv", "d1" or "d2", or several joined by "+".
+    """
+
+    def __init__(self, pretreatment: str = "raw") -> None:
+        self.pretreatment = pretreatment
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Tune and fit. Rows with the same group or the same spectrum are held out together."""
+        spectra, values = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
+        )
+        self._check_pretreatment(spectra.shape[1])
+        blocks = _blocks(spectra, groups)
+        treated = pretreat(spectra, self.pretreatment)
+        mean = treated.mean(axis=0)
+        centred = treated - mean
+        scale = float(np.linalg.norm(centred) / np.sqrt(len(centred))) or 1.0
+        centred /= scale
+        self.standardiser_ = Standardiser(self.pretreatment, mean, scale)
+        values = values.astype(float)
+        self.y_mean_, self.y_scale_ = float(values.mean()), float(values.std()) or 1.0
+        self._fit(centred, (values - self.y_mean_) / self.y_scale_, blocks, spectra)
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self.y_mean_ + self.y_scale_ * in_chunks(self._predict, self._checked(X))
+
+    def _fit(self, curves: Array, y: Array, blocks: Array, spectra: Array) -> None:
+        """Fit standardised `curves` and `y`. `spectra` are the curves as they were given."""
+        raise NotImplementedError
+
+    def _predict(self, spectra: Array) -> Array:
+        raise NotImplementedError
+
+    def _checked(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _check_pretreatment(self, n_channels: int) -> None:
+        if not isinstance(self.pretreatment, str) or not is_pretreatment(self.pretreatment):
+            raise ValueError(
+                f"pretreatment is {self.pretreatment!r}; use one such as {list(PRETREATMENTS)}."
+            )
+        if not is_defined(self.pretreatment, n_channels):
+            raise ValueError(
+                f"Pretreatment {self.pretreatment!r} needs more than {n_channels} channels; "
+                'use "raw".'
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's test problem has unrelated columns, which no curve model suits.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+class TunedLearner(Learner):
+    """Keeps whichever of a sequence of candidate models cross-validates best."""
+
+    _n_folds = 5
+
+    def _candidates(self, curves: Array, y: Array) -> Sequence[Model]:
+        """A fitted model for each setting. With few rows, the sequence may stop early."""
+        raise NotImplementedError
+
+    def _fit(self, curves: Array, y: Array, blocks: Array, spectra: Array) -> None:
+        candidates = self._candidates(curves, y)
+        errors = np.zeros(len(candidates))
+        for train, held in splits(assign_folds(blocks, y, self._n_folds)):
+            losses = [
+                np.sum((in_chunks(model, curves[held]) - y[held]) ** 2)
+                for model in self._candidates(curves[train], y[train])
+            ]
+            errors += np.take(losses, np.arange(len(errors)), mode="clip")
+        # Rounding must not decide between equal candidates, or units would matter.
+        self.model_ = candidates[np.argmax(errors <= np.nanmin(errors) * (1 + 1e-9))]
+
+    def _predict(self, spectra: Array) -> Array:
+        return self.model_(self.standardiser_(spectra))
+
+
+def _blocks(spectra: Array, groups: ArrayLike | None) -> Array:
+    labels = None if groups is None else np.asarray(groups)
+    if labels is not None and labels.shape != (len(spectra),):
+        raise ValueError(
+            f"groups has shape {labels.shape}; give one label for each of {len(spectra)} spectra."
+        )
+    blocks = linked_blocks(spectra, labels)
+    if blocks.max() == 0:
+        raise ValueError(
+            "Every row shares a group or a spectrum with the others, so none can be held out; "
+            "give at least two independent groups."
+        )
+    return blocks

@@ -1,0 +1,204 @@
+"""Gaussian processes that learn which regions, or which components, of a spectrum matter."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescal.learners.base import Learner, Standardiser, in_chunks
+from bayescal.maths import Array, relevance
+from bayescal.maths import gaussian_process as gp
+from bayescal.maths.folds import assign_folds, number_by_appearance, splits
+from bayescal.maths.regression_paths import principal_axes
+
+MOST_EXACT_ROWS = 2000
+"""With more rows, the kernel is approximated through this many of them."""
+_MOST_LEARNING_ROWS = 1000
+_FOLDS = 3
+_COMPONENTS = 20
+# The starting length scale, in root mean square distances between spectra.
+_LENGTH = 2.7
+# How far evidence is pooled, as a share of the channels.
+_REACH = {"linear": 0.012, "matern": 0.024}
+
+
+@dataclass
+class Process:
+    """A fitted process, whose features are `(standardiser(spectra) @ axes) * scales`.
+
+    It refers to the spectra as given, which several processes can then share, and works out its
+    n x n factor again when that is first needed instead of saving it.
+    """
+
+    kernel: str
+    standardiser: Standardiser
+    axes: Array | None
+    scales: Array
+    spectra: Array
+    noise: gp.Noise
+    new_noise: float
+    dual: Array
+    mean: float
+    amplitude: float
+
+    def features(self, spectra: Array) -> Array:
+        curves = self.standardiser(spectra)
+        return (curves if self.axes is None else curves @ self.axes) * self.scales
+
+    @cached_property
+    def landmarks(self) -> Array:
+        return self.features(self.spectra)
+
+    @cached_property
+    def factor(self) -> Array:
+        return self.noise.factor(gp.covariance(self.kernel, self.landmarks, self.landmarks))
+
+    def means(self, spectra: Array) -> Array:
+        cross = gp.covariance(self.kernel, self.features(spectra), self.landmarks)
+        return self.mean + cross @ self.dual
+
+    def moments(self, spectra: Array) -> Array:
+        """Columns of predictive mean and variance."""
+        rows = self.features(spectra)
+        cross = gp.covariance(self.kernel, rows, self.landmarks)
+        variances = gp.latent_variance(self.kernel, self.factor, cross, rows) + self.new_noise
+        return np.column_stack([self.mean + cross @ self.dual, self.amplitude * variances])
+
+
+class GaussianProcess(Learner):
+    """y = f(weighted spectrum) + noise, with the weights learned from the evidence.
+
+    Weights are learned on each of three training folds, and their geometric mean is used.
+    Rows of one group share part of their noise, and outlying rows are given more.
+
+    Parameters
+    ----------
+    pretreatment
+        "raw", "snv", "d1" or "d2", or several joined by "+".
+    kernel
+        "matern" (5/2) or "linear".
+    relevance
+        Weight "regions" of the autoscaled spectrum, or its leading principal "components".
+    steps
+        How many times the weights are refined. With 0 they stay equal.
+
+    Attributes
+    ----------
+    relevance_
+        The weight of each channel or component, the largest being 1.
+    cross_fitted_, cross_fitted_std_
+        Each training row's prediction, from weights and a fit that did not see its group.
+    """
+
+    def __init__(
+        self,
+        pretreatment: str = "raw",
+        kernel: str = "matern",
+        relevance: str = "regions",
+        steps: int = 4,
+    ) -> None:
+        super().__init__(pretreatment)
+        self.kernel = kernel
+        self.relevance = relevance
+        self.steps = steps
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:  # type: ignore[override]
+        """The predictive mean and, if asked, the standard deviation of a new reference value."""
+        if not return_std:
+            return super().predict(X)
+        spectra = self._checked(X)
+        return self._in_units(in_chunks(self.process_.moments, spectra))
+
+    def _predict(self, spectra: Array) -> Array:
+        return self.process_.means(spectra)
+
+    def _in_units(self, moments: Array) -> tuple[Array, Array]:
+        return self.y_mean_ + self.y_scale_ * moments[:, 0], self.y_scale_ * np.sqrt(moments[:, 1])
+
+    def _fit(self, curves: Array, y: Array, blocks: Array, spectra: Array) -> None:
+        self._check_settings()
+        axes, scales = self._starting_metric(curves)
+        features = (curves if axes is None else curves @ axes) * scales
+        folds = list(splits(assign_folds(blocks, y, _FOLDS)))
+        states = self._learn(features, y, blocks, [train for train, _ in folds])
+
+        def condition(state: relevance.Relevance, rows: Array) -> Process:
+            """Fit `rows`, exactly if there are few enough."""
+            kept = _spread_over(rows, y, MOST_EXACT_ROWS)
+            landmarks = features[kept] * state.weights
+            noise, new_noise = state.noise(blocks).of(kept), state.own + state.shared
+            factor = noise.factor(gp.covariance(self.kernel, landmarks, landmarks))
+            dual, mean = gp.solve(factor, y[kept])
+            amplitude = gp.amplitude_of(dual, y[kept])
+            if len(kept) < len(rows):
+                weighted = features[rows] * state.weights
+                dual, mean = gp.solve_low_rank(self.kernel, weighted, y[rows], landmarks, new_noise)
+            shown = spectra if len(kept) == len(y) else spectra[kept]
+            metric = self.standardiser_, axes, scales * state.weights
+            return Process(self.kernel, *metric, shown, noise, new_noise, dual, mean, amplitude)
+
+        moments = np.empty((len(y), 2))
+        for state, (train, held) in zip(states, folds, strict=True):
+            if len(y) <= MOST_EXACT_ROWS:
+                moments[held] = _left_out_moments(self.kernel, features, y, blocks, state)[held]
+            else:
+                moments[held] = in_chunks(condition(state, train).moments, spectra[held])
+        self.cross_fitted_, self.cross_fitted_std_ = self._in_units(moments)
+
+        consensus = relevance.geometric_mean(states)
+        self.relevance_ = consensus.weights / consensus.weights.max()
+        self.process_ = condition(consensus, np.arange(len(y)))
+
+    def _starting_metric(self, curves: Array) -> tuple[Array | None, Array]:
+        """Autoscaled channels, or components whitened half way."""
+        if self.relevance == "components":
+            axes, spreads = principal_axes(curves, min(_COMPONENTS, max(len(curves) // 3, 2)))
+            scales = spreads**-0.5
+        else:
+            axes, spreads = None, curves.std(axis=0)
+            scales = 1 / (spreads + 1e-3 * (spreads.mean() or 1.0))
+        distance = np.sqrt(2) * (np.linalg.norm(scales * spreads) or 1.0)
+        return axes, scales / (_LENGTH * distance)
+
+    def _learn(
+        self, features: Array, y: Array, blocks: Array, trainings: list[Array]
+    ) -> list[relevance.Relevance]:
+        """Weights from each training fold. Outliers are marked on all rows, alike in each."""
+        rows = _spread_over(np.arange(len(y)), y, _MOST_LEARNING_ROWS)
+        start = relevance.starting_point(self.kernel, features[rows], y[rows], blocks[rows])
+        reach = round(_REACH[self.kernel] * features.shape[1]) * (self.relevance == "regions")
+        states, excess, visits = [], np.zeros(len(y)), np.zeros(len(y))
+        for train in trainings:
+            rows = _spread_over(train, y, _MOST_LEARNING_ROWS)
+            data = features[rows], y[rows], number_by_appearance(blocks[rows])
+            states.append(relevance.learn(self.kernel, *data, start, reach, self.steps))
+            excess[rows] += states[-1].excess
+            visits[rows] += 1
+        return [replace(state, excess=excess / np.maximum(visits, 1)) for state in states]
+
+    def _check_settings(self) -> None:
+        for name, allowed in (("kernel", gp.KERNELS), ("relevance", ("regions", "components"))):
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} is {getattr(self, name)!r}; use one of {list(allowed)}.")
+        if not isinstance(self.steps, int | np.integer) or self.steps < 0:
+            raise ValueError(f"steps is {self.steps!r}; use a whole number, 0 or more.")
+
+
+def _left_out_moments(
+    kernel: str, features: Array, y: Array, blocks: Array, state: relevance.Relevance
+) -> Array:
+    weighted, noise = features * state.weights, state.noise(blocks)
+    factor = noise.factor(gp.covariance(kernel, weighted, weighted))
+    means, variances = gp.leave_blocks_out(factor, y, blocks)
+    # A new row is not known to be an outlier.
+    variances = np.maximum(variances - (noise.own - state.own), state.own)
+    return np.column_stack([means, gp.amplitude_of(gp.solve(factor, y)[0], y) * variances])
+
+
+def _spread_over(rows: Array, y: Array, most: int) -> Array:
+    """At most `most` of `rows`, evenly spaced in the order of y."""
+    if len(rows) <= most:
+        return rows
+    ranks = np.linspace(0, len(rows) - 1, most).round().astype(int)
+    return np.sort(rows[np.argsort(y[rows], kind="stable")[ranks]])
