@@ -1,5 +1,6 @@
 """Plots of what an InverseCalibration has learnt. They show its heaviest candidate."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
@@ -9,11 +10,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from bayescal.calibration import Calibration
 from bayescal.description import Description
 from bayescal.inverse import InverseCalibration
 from bayescal.labels.references import ANALYTE
 from bayescal.labels.spectra import SPECIMEN, WAVELENGTH
 from bayescal.maths import Array
+from bayescal.notices import ReferenceWarning
 from bayescal.plots import canvas
 
 _USUAL_RESIDUAL = 3
@@ -143,8 +146,20 @@ def cv_surface(
     return ax
 
 
+def _spectral_model(model: Calibration, analyte: str | None) -> Description:
+    """The other estimators flag by an inverse model of their data, which is quick to fit again."""
+    if isinstance(model, InverseCalibration):
+        return _describe(model, analyte)
+    chosen, data = model._analyte(analyte), model.data_
+    coords = {WAVELENGTH: data.axis.coordinate()}
+    spectra = xr.DataArray(data.spectra[chosen.rows], coords, (SPECIMEN, WAVELENGTH))
+    y = xr.DataArray(chosen.reference.values, name=chosen.name)
+    with warnings.catch_warnings(action="ignore", category=ReferenceWarning):
+        return _describe(InverseCalibration().fit(spectra, y, data.blocks[chosen.rows]), None)
+
+
 def misfit(
-    model: InverseCalibration,
+    model: Calibration,
     X: Any,
     specimen: Any = None,
     *,
@@ -152,7 +167,7 @@ def misfit(
     ax: Axes | None = None,
 ) -> Axes:
     """Where along the axis a spectrum departs from the model. By default, the worst one of X."""
-    description = _describe(model, analyte)
+    description = _spectral_model(model, analyte)
     spectra = model._channels(X).selected()
     if specimen is None and spectra.ndim == 2:
         distances = model.predict_posterior(X).misfit
