@@ -1,0 +1,87 @@
+"""From the files and columns named on the command line to the arguments of the API."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayescal.calibration import Calibration
+from bayescal.cli.options import by_analyte
+from bayescal.labels.references import as_references
+from bayescal.labels.spectra import SPECIMEN
+from bayescal.notices import ReferenceWarning
+from bayescal.readers import find_variable, read_spectra
+from bayescal.wording import first_few
+
+
+def read_for(model: Calibration, files: Sequence[Path], reading: dict[str, Any]) -> xr.Dataset:
+    """Spectra for a fitted model, so that resampling is onto its axis."""
+    axis = model.data_.axis
+    if reading["resample"] and axis.labelled and axis.numeric:
+        reading = reading | {"resample": axis.labels}
+    return read_spectra(files, **reading)
+
+
+def labels(data: xr.Dataset, column: str | None) -> xr.DataArray | None:
+    return None if column is None else find_variable(data, column)
+
+
+def with_targets(
+    data: xr.Dataset, targets: Sequence[str]
+) -> tuple[xr.Dataset, xr.DataArray | xr.Dataset]:
+    """The samples that have any reference value, and y. One target gives a 1-D y."""
+    columns = [find_variable(data, name, numeric=True) for name in targets]
+    y = xr.Dataset({column.name: column.reset_index(SPECIMEN, drop=True) for column in columns})
+    references, _ = as_references(y, data["spectra"])
+    missing = np.isnan([reference.values for reference in references]).all(axis=0)
+    names = " or ".join(reference.name for reference in references)
+    if missing.all():
+        raise ValueError(f"No sample has a value of {names}. Check the column, or --references.")
+    if missing.any():
+        warnings.warn(
+            f"{missing.sum()} of {len(missing)} samples have no value of {names}, and were left "
+            f"out: {first_few(data[SPECIMEN].values[missing])}.",
+            ReferenceWarning,
+            stacklevel=2,
+        )
+        data, y = data.isel({SPECIMEN: ~missing}), y.isel({SPECIMEN: ~missing})
+    return data, y if len(references) > 1 else y[references[0].name]
+
+
+def references_in(data: xr.Dataset, columns: dict[str, Any]) -> xr.Dataset:
+    """y under the model's names: each analyte's own column, unless `columns` names another."""
+    found, errors = {}, []
+    for analyte, column in columns.items():
+        try:
+            find_variable(data, column or analyte)
+        except ValueError as error:
+            if column:
+                raise
+            errors.append(error)
+            continue
+        values = find_variable(data, column or analyte, numeric=True).reset_index(
+            SPECIMEN, drop=True
+        )
+        limits = {f"{values.name}_{side}": f"{analyte}_{side}" for side in ("below", "above")}
+        kept = {new: values[old].variable for old, new in limits.items() if old in values.coords}
+        found[analyte] = values.reset_coords(drop=True).assign_coords(kept)
+    if not found:
+        raise ValueError(f"{errors[0]} If it has another name, give that as --target.")
+    return xr.Dataset(found)
+
+
+def reference_sd(data: xr.Dataset, y: xr.DataArray | xr.Dataset, given: Sequence[str]) -> Any:
+    """Each analyte's reference standard deviation: a number, a column's values, or None."""
+
+    def parse(text: str) -> Any:
+        try:
+            return float(text)
+        except ValueError:
+            return find_variable(data, text, numeric=True).values
+
+    if isinstance(y, xr.DataArray):
+        return by_analyte("--reference-sd", given, [str(y.name)], parse)[str(y.name)]
+    return by_analyte("--reference-sd", given, [str(name) for name in y], parse)
