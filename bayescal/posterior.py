@@ -257,6 +257,8 @@ class Posterior:
     def _frame(self, table: xr.Dataset) -> pd.DataFrame:
         dims = next(iter(table.values())).dims
         frame = table.reset_coords(drop=True).to_dataframe(dim_order=dims)
+        if frame.index.nlevels == 1:
+            frame.index = frame.index.infer_objects()
         frame.attrs, frame.columns.name = dict(table.attrs), OF[self.of]
         return frame
 

@@ -105,17 +105,17 @@ def _discrete_y(parts: list[Part], dims: tuple[str, ...], shape: tuple[int, ...]
 def _peaks(parts: list[Part]) -> Array:
     """Places and widths in y's units, shape (2, peaks, specimens, analytes).
 
-    The highest peak comes first and fills unused places. The last one spans the calibration.
+    The highest comes first, and they repeat to fill the places. The last spans the calibration.
     """
     peaks = np.empty((2, _MOST_PEAKS + 1, len(_rows(parts[0])), len(parts)))
     for index, (part, (low, high)) in enumerate(zip(parts, _limits(parts).T, strict=True)):
         inference, features = part.inference, _rows(part)
         log_likelihood = inference.likelihood.along_y(features)
         rows, *found = find_peaks(log_likelihood, len(features), inference.prior, inference.span)
-        rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        kept, own = rank < _MOST_PEAKS, peaks[..., index]
-        own[:] = np.array(found)[:, None, rank == 0]
-        own[:, rank[kept], rows[kept]] = np.array(found)[:, kept]
+        counts, own = np.bincount(rows), peaks[..., index]
+        own[:] = np.array(found)[
+            :, counts.cumsum() - counts + np.arange(len(own[0]))[:, None] % counts
+        ]
         own[:, -1] = np.array([[inference.span.mean()], [np.ptp(inference.span) / 2]])
         own[1] = np.minimum(own[1] * inference.scale, (high - low) / 3)
         own[0] = np.clip(inference.restore(own[0]), low + own[1], high - own[1])

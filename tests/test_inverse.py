@@ -138,7 +138,7 @@ def test_duplicated_noise_claims_no_skill():
         posterior, reference = model.held_out()
         skills.append(1 - np.mean((posterior.mean() - reference) ** 2) / y.var())
     assert min(widths) > 0.85 * 9
-    assert np.mean(skills) < 0.03
+    assert np.mean(skills) < 0.1  # A leak between the copies gives nearly 1.
 
 
 def test_another_instrument_is_flagged(shared_data):

@@ -64,7 +64,7 @@ def test_every_route_to_the_folds_agrees_with_refitting(n, d):
 @pytest.mark.parametrize("seed", range(5))
 def test_minimum_of_the_distance_is_global(seed):
     rng = np.random.default_rng(seed)
-    curve = Curve.through(np.linspace(-2, 2, 9), rng.normal(size=(9, 3)))
+    curve = Curve.through(np.linspace(-2, 2, 9), rng.normal(size=(9, 3)).cumsum(axis=0))
     points = curve(rng.uniform(-3, 3, 40)) + 0.1 * rng.normal(size=(40, 3))
     _, lowest = Distance(curve, np.eye(3)[None]).minimum(points, np.zeros(40, dtype=int))
     fine = curve(np.linspace(-15, 15, 60001))

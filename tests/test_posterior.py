@@ -69,6 +69,7 @@ def test_quadrature_holds_with_several_modes_and_past_a_curved_end():
     cases = [
         (data["spectra"][:300], data["y"][:300], data["spectra"][300:]),
         (band(folded(y)), y, band(folded([2, 4.9]), seed=1)),
+        (band(folded(y), 1e-4), y, band(folded([4.85, 4.95]), 1e-4, 1)),
         (band(saturating(STANDARDS)), STANDARDS, band(saturating([21, 40]), seed=1)),
     ]
     for X, y, new in cases:

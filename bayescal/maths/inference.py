@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescal.maths import Array
+from bayescal.maths.cells import Cells, highest_density
 from bayescal.maths.chunks import map_rows
 from bayescal.maths.likelihood import MISFIT, Likelihood
 from bayescal.maths.priors import EmpiricalPrior, Prior
-from bayescal.maths.quadrature import Cells, highest_density, integrate
+from bayescal.maths.quadrature import integrate
 
 FLAGS = ("invalid", "unlike_calibration", "outside_range", "multimodal")
 MOST_MODES = 4

@@ -86,8 +86,8 @@ def fit_published(
     spectra: Array, y: Array, folds: Array, view: View, bandwidths: Array, n_components: Array
 ) -> SpectrumFit:
     if len(n_components) > 1:
-        most = max(1, min(0.8 * len(y), spectra.shape[1]))
-        n_components = n_components[n_components <= most]
+        most = min(int(0.8 * len(y)), spectra.shape[1])
+        n_components = np.unique(np.minimum(n_components, most))
     parts = [(view.fitted(spectra[kept], y[kept]), kept, held) for kept, held in splits(folds)]
     squared_error = np.zeros((len(bandwidths), len(n_components)))
     for fitted, kept, held in parts:

@@ -1,97 +1,29 @@
 """Quadrature over y that adapts to each spectrum.
 
-A scan finds every peak of the log posterior, each peak is zoomed in on until its width is
-known, and cells are laid around it at multiples of that width. Two Gauss points integrate a cell.
+A scan finds the peaks of the log posterior, each peak is zoomed in on until its width is known,
+and cells are laid around it at multiples of that width. Two Gauss points integrate a cell, and
+cells that disagree with their neighbours are split until they agree.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 
 import numpy as np
 
 from bayescal.maths import Array
+from bayescal.maths.cells import Cells, gauss_points
 from bayescal.maths.distance import RowFunction, local_maxima
+from bayescal.maths.folds import blocks_by_size
 from bayescal.maths.priors import EmpiricalPrior, Prior
 
-_GAUSS = 0.5 + np.array([-1, 1]) / np.sqrt(12)
 _NEAR = np.array([0.6, 1.2, 1.8, 2.4, 3.1, 4.0, 5.5, 8.0, 13.0])
 _FAR = np.arange(1, 6) / 5
 _ZOOM = np.linspace(0, 1, 9)
 _CORE_CELLS = 20
 _NEGLIGIBLE_PEAK = 14.0
 _MOST_PEAKS = 8
-
-
-@dataclass
-class Cells:
-    """A distribution for each row, as masses on cells. A cell of width zero is a point mass."""
-
-    left: Array
-    width: Array
-    """Both (rows, cells)."""
-    weights: Array
-    """(2, rows, cells): the probability at the two Gauss points of each cell."""
-
-    @cached_property
-    def points(self) -> Array:
-        return gauss_points(self.left, self.width)
-
-    @cached_property
-    def mass(self) -> Array:
-        return self.weights[0] + self.weights[1]
-
-    @cached_property
-    def cumulative(self) -> Array:
-        return np.cumsum(self.mass, axis=1)
-
-    def mean(self) -> Array:
-        return np.vecdot(self.weights, self.points).sum(axis=0)
-
-    def sd(self) -> Array:
-        deviations = self.points - self.mean()[:, None]
-        return np.sqrt(np.vecdot(self.weights, deviations**2).sum(axis=0))
-
-    def _cell(self, index: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """Left edge, width, mass, mass below, and the rise in log density across these cells."""
-        rows = np.arange(len(index))[:, None]
-        first, second = self.weights[:, rows, index] + 1e-300
-        tilt = np.clip(np.sqrt(3) * (np.log(second) - np.log(first)), -30, 30)
-        tilt[np.abs(tilt) < 1e-9] = 1e-9
-        below = np.where(index > 0, self.cumulative[rows, index - 1], 0)
-        return self.left[rows, index], self.width[rows, index], first + second, below, tilt
-
-    def quantile(self, levels: Array) -> Array:
-        """`levels` has shape (q,) or (rows, q); the result has shape (rows, q)."""
-        index = _count_below(self.cumulative, np.maximum(levels, 1e-300))
-        left, width, mass, below, tilt = self._cell(np.minimum(index, self.left.shape[1] - 1))
-        share = np.clip((levels - below) / mass, 0, 1)
-        return left + width * np.log1p(share * np.expm1(tilt)) / tilt
-
-    def cdf(self, y: Array) -> Array:
-        """P(Y <= y). `y` has shape (q,) or (rows, q); the result has shape (rows, q)."""
-        index = _count_below(self.left, np.nextafter(y, np.inf)) - 1
-        left, width, mass, below, tilt = self._cell(np.maximum(index, 0))
-        way = np.where(y >= left + width, 1, np.clip(y - left, 0, width) / (width + 1e-300))
-        return np.clip(below + mass * np.expm1(way * tilt) / np.expm1(tilt), 0, 1)
-
-    def is_multimodal(self, least_mass: float = 0.05, deepest: float = 0.25) -> Array:
-        """Whether a dip below `deepest` x the lower peak has `least_mass` on either side."""
-        density = self.mass / (self.width + 1e-300)
-        from_left = np.maximum.accumulate(density, axis=1)
-        from_right = np.maximum.accumulate(density[:, ::-1], axis=1)[:, ::-1]
-        dips = (density < deepest * np.minimum(from_left, from_right)) & (self.width > 0)
-        return (dips & (np.abs(self.cumulative - 0.5) < 0.5 - least_mass)).any(axis=1)
-
-
-def _count_below(sorted_rows: Array, limits: Array) -> Array:
-    limits = np.broadcast_to(limits, (len(sorted_rows), limits.shape[-1]))
-    if limits.shape[1] <= 8:
-        return np.count_nonzero(sorted_rows[:, None, :] < limits[:, :, None], axis=2)
-    return np.array([np.searchsorted(*pair) for pair in zip(sorted_rows, limits, strict=True)])
-
-
-def gauss_points(left: Array, width: Array) -> Array:
-    return left + width * _GAUSS[:, None, None]
+_TOLERANCE = 0.025
+_MOST_REFINEMENTS = 10
+_CELLS_SPLIT_AT_ONCE = 6
 
 
 def integrate(
@@ -99,30 +31,81 @@ def integrate(
 ) -> Cells:
     """The posterior of each of n rows. `span` is the calibration range.
 
-    With `splits` above one, each cell is divided into that many.
+    With `splits` above one, each cell is divided into that many at the end.
     """
-    rows = np.arange(n)
     if isinstance(prior, EmpiricalPrior):
-        log_mass = log_likelihood(rows, prior.values) + np.log(prior.counts)
+        log_mass = log_likelihood(np.arange(n), prior.values) + np.log(prior.counts)
         mass = np.exp(log_mass - log_mass.max(axis=1, keepdims=True))
         mass /= 2 * mass.sum(axis=1, keepdims=True)
-        left = np.broadcast_to(prior.values, mass.shape)
-        return Cells(
-            left, np.broadcast_to(0.0, mass.shape), np.broadcast_to(mass, (2, *mass.shape))
-        )
+        left, width = (np.broadcast_to(values, mass.shape) for values in (prior.values, 0.0))
+        return Cells(left, width, np.broadcast_to(mass, (2, *mass.shape)))
 
     log_posterior = _log_posterior(log_likelihood, prior)
-    edges = _edges(*find_peaks(log_likelihood, n, prior, span), prior, span)
+    groups = [
+        group
+        for rows, edges in _first_edges(*find_peaks(log_likelihood, n, prior, span), prior, span)
+        for group in _refined(log_posterior, rows, edges)
+    ]
+    cells = groups[0][1] if len(groups) == 1 else _merged(groups, n)
+    if splits == 1:
+        return cells
+    inner = cells.left[..., None] + cells.width[..., None] * np.arange(splits) / splits
+    edges = np.hstack([inner.reshape(n, -1), cells.left[:, -1:] + cells.width[:, -1:]])
+    return _evaluate(log_posterior, np.arange(n), np.maximum.accumulate(edges, axis=1))[0]
+
+
+def _evaluate(log_posterior: RowFunction, rows: Array, edges: Array) -> tuple[Cells, Array]:
+    """The cells between these edges, and the log posterior at their Gauss points."""
     left, width = edges[:, :-1], np.diff(edges, axis=1)
-    if splits > 1:
-        left = (left[..., None] + width[..., None] * np.arange(splits) / splits).reshape(n, -1)
-        width = np.repeat(width / splits, splits, axis=1)
-    weights = np.stack([log_posterior(rows, points) for points in gauss_points(left, width)])
-    weights -= weights.max(axis=(0, 2), where=width > 0, initial=-np.inf)[:, None]
-    np.exp(np.clip(weights, -700, 0, out=weights), out=weights)
+    logs = np.stack([log_posterior(rows, points) for points in gauss_points(left, width)])
+    logs -= np.where(width > 0, np.maximum(*logs), -np.inf).max(axis=1, keepdims=True)
+    weights = np.exp(logs.clip(-600, 0))
     weights *= width
     weights *= 1 / weights.sum(axis=(0, 2))[:, None]
-    return Cells(left, width, weights)
+    return Cells(left, width, weights), logs
+
+
+def _refined(
+    log_posterior: RowFunction, rows: Array, edges: Array
+) -> Iterator[tuple[Array, Cells]]:
+    """Cells for these rows, then finer ones for those that still need them."""
+    for _ in range(_MOST_REFINEMENTS):
+        cells, logs = _evaluate(log_posterior, rows, edges)
+        yield rows, cells
+        roughness = _roughness(cells, logs)
+        rough = np.flatnonzero(roughness.max(axis=1) > _TOLERANCE)
+        if len(rough) == 0:
+            return
+        worst = rough[:, None], np.argsort(-roughness[rough], axis=1)[:, :_CELLS_SPLIT_AT_ONCE]
+        cuts = [cells.left[worst] + share * cells.width[worst] for share in (1 / 3, 2 / 3)]
+        rows, edges = rows[rough], np.sort(np.hstack([edges[rough], *cuts]), axis=1)
+
+
+def _roughness(cells: Cells, logs: Array) -> Array:
+    """How badly each cell's straight-line log density meets its neighbours', given its mass."""
+    overhang = (logs[1] - logs[0]) * ((np.sqrt(3) - 1) / 2)
+    jumps = np.abs((logs[1] + overhang)[:, :-1] - (logs[0] - overhang)[:, 1:])
+    roughness = np.zeros_like(overhang)
+    roughness[:, :-1] = jumps
+    np.maximum(roughness[:, 1:], jumps, out=roughness[:, 1:])
+    # A sharp summit may be the foot of a peak too narrow to have shown its mass yet.
+    tops = np.maximum(*logs)
+    summits = (tops[:, 1:-1] > np.maximum(tops[:, :-2], tops[:, 2:])) & (roughness[:, 1:-1] > 0.5)
+    roughness *= np.sqrt(cells.mass)
+    rows, columns = np.nonzero(summits)
+    roughness[rows[:, None], columns[:, None] + np.arange(3)] += 1
+    return roughness
+
+
+def _merged(groups: list[tuple[Array, Cells]], n: int) -> Cells:
+    """One table, in which later groups replace earlier ones. Empty cells pad the short rows."""
+    arrays = np.zeros((4, n, max(cells.left.shape[1] for _, cells in groups)))
+    for rows, cells in groups:
+        count = cells.left.shape[1]
+        arrays[0, rows, :count], arrays[1, rows, :count] = cells.left, cells.width
+        arrays[0, rows, count:] = cells.left[:, -1:] + cells.width[:, -1:]
+        arrays[2:, rows, :count] = cells.weights
+    return Cells(arrays[0], arrays[1], arrays[2:])
 
 
 def _shared_nodes(prior: Prior, span: Array, cells: int, outer: Array) -> Array:
@@ -141,26 +124,27 @@ def _log_posterior(log_likelihood: RowFunction, prior: Prior) -> RowFunction:
     return lambda rows, y: log_likelihood(rows, y) + np.clip(prior.log_density(y), -1e30, 1e2)
 
 
-def _edges(rows: Array, peak: Array, width: Array, prior: Prior, span: Array) -> Array:
-    n, length = rows[-1] + 1, span[1] - span[0]
+def _first_edges(
+    rows: Array, peak: Array, width: Array, prior: Prior, span: Array
+) -> Iterator[tuple[Array, Array]]:
+    """The rows that have one peak and their cells' edges, then those with two, and so on."""
+    length = span[1] - span[0]
     # A peak that the shared cells resolve needs none of its own, unless it is the highest.
     rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
     wanted = (rank == 0) | (width < length / _CORE_CELLS) | (np.abs(peak - span.mean()) > length)
+    wanted &= rank < _MOST_PEAKS
     rows, peak, width = rows[wanted], peak[wanted, None], width[wanted, None]
-    rank = np.arange(len(rows)) - np.searchsorted(rows, rows)
 
     reach = np.maximum(0.1 * length + np.abs(peak - np.clip(peak, *span)), 200 * width)
     offsets = np.hstack([width * _NEAR, width * _NEAR[-1] * (reach / width / _NEAR[-1]) ** _FAR])
     nodes = np.hstack([peak - offsets, peak, peak + offsets])
-    # Rows with fewer peaks repeat their first. Its copies make empty cells, which change nothing.
-    local = np.repeat(nodes[rank == 0][:, None], min(rank.max() + 1, _MOST_PEAKS), axis=1)
-    kept = rank < _MOST_PEAKS
-    local[rows[kept], rank[kept]] = nodes[kept]
     shared = _shared_nodes(prior, span, _CORE_CELLS, np.array([0.25, 0.5, 1, 2, 5, 20]))
-    edges = np.hstack([local.reshape(n, -1), np.broadcast_to(shared, (n, len(shared)))])
-    edges.clip(prior.low, prior.high, out=edges)
-    edges.sort(axis=1)
-    return edges
+    for peaks in blocks_by_size(rows):
+        local = nodes[peaks].reshape(len(peaks), -1)
+        edges = np.hstack([local, np.broadcast_to(shared, (len(peaks), len(shared)))])
+        edges.clip(prior.low, prior.high, out=edges)
+        edges.sort(axis=1)
+        yield rows[peaks[:, 0]], edges
 
 
 def find_peaks(
@@ -192,22 +176,3 @@ def find_peaks(
     log_mass = log_mass[order]
     order = order[log_mass >= log_mass[np.searchsorted(rows, rows)] - _NEGLIGIBLE_PEAK]
     return rows[order], peak[order], width[order]
-
-
-def highest_density(cells: Cells, prob: float, most: int) -> Array:
-    """The smallest set of mass `prob`, as up to `most` intervals: (rows, most, 2), NaN-padded.
-
-    Its ends are as fine as the cells. Past `most` intervals, the narrowest gaps are bridged.
-    """
-    regions = np.full((len(cells.left), most, 2), np.nan)
-    for region, left, width, mass in zip(regions, cells.left, cells.width, cells.mass, strict=True):
-        if width.any():
-            left, mass, width = left[width > 0], mass[width > 0], width[width > 0]
-        order = np.argsort(-mass / (width if width.any() else 1), kind="stable")
-        inside = np.zeros(len(mass) + 2, dtype=int)
-        inside[1 + order[: np.searchsorted(np.cumsum(mass[order]), prob) + 1]] = 1
-        starts, stops = left[np.diff(inside)[:-1] == 1], (left + width)[np.diff(inside)[1:] == -1]
-        gaps = np.sort(np.argsort(stops[:-1] - starts[1:])[: most - 1])
-        region[: len(gaps) + 1, 0] = starts[np.append(0, gaps + 1)]
-        region[: len(gaps) + 1, 1] = stops[np.append(gaps, -1)]
-    return regions
