@@ -90,10 +90,10 @@ class Analyte:
             return self._statistics(np.ascontiguousarray(chunk[:, columns], dtype=float))
 
         def single_scans(chunk: Array) -> Array:
-            return self._features(statistics(chunk), np.ones(len(chunk)))
+            return self._features(map_rows(statistics, d, chunk), np.ones(len(chunk)))
 
         if specimens is None:
-            return map_rows(single_scans, max(d, row_size), spectra)
+            return map_rows(single_scans, row_size, spectra)
         means = block_means(map_rows(statistics, d, spectra), specimens)
         return map_rows(self._features, row_size, means, np.bincount(specimens))
 

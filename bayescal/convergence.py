@@ -39,7 +39,8 @@ def warn_if_not_converged(
             f"the draws are worth as few as {ess:.0f} independent ones "
             f"(the effective sample size should be at least {LEAST_ESS_PER_CHAIN * chains})"
         )
-    divergences = int(tree["sample_stats"].get("diverging", np.zeros(1)).sum())
+    stats = tree["sample_stats"]
+    divergences = int(stats["diverging"].sum()) if "diverging" in stats else 0
     if divergences:
         problems.append(f"{divergences} step(s) diverged, so part of the posterior may be missing")
     if problems:

@@ -130,7 +130,7 @@ class Description:
         decomposition = Decomposition.of_rows(standards, np.empty((len(standards), 0)))
         # Few directions keep a local fault from being smeared along the whole axis.
         most = min(len(decomposition.eigenvalues) // 3, 10)
-        main = decomposition.directions(np.eye(min(self.heaviest["n_components"].item() + 1, most)))
+        main = decomposition.leading(min(self.heaviest["n_components"].item() + 1, most))
 
         def unexplained(rows: Array) -> Array:
             centred = rows - decomposition.mean

@@ -56,7 +56,7 @@ class Jump(BlockedStep):
     """Independence Metropolis. Specimens are independent, so each accepts or rejects alone."""
 
     name = "jump"
-    stats_dtypes_shapes: ClassVar = {"jumped": (np.float64, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"jumped": (np.float64, [])}
 
     def __init__(
         self, vars: list[Any], propose: Callable[[Callable[[Array], Array]], Any], **_: Any

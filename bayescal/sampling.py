@@ -13,7 +13,7 @@ from bayescal.labels.references import ANALYTE
 from bayescal.maths import Array
 from bayescal.maths.curves import Tensor
 from bayescal.maths.priors import EmpiricalPrior
-from bayescal.maths.quadrature import find_peaks, integrate
+from bayescal.maths.quadrature import integrate
 from bayescal.posterior import Part, Posterior
 
 _MOST_PEAKS = 6
@@ -110,12 +110,9 @@ def _peaks(parts: list[Part]) -> Array:
     peaks = np.empty((2, _MOST_PEAKS + 1, len(_rows(parts[0])), len(parts)))
     for index, (part, (low, high)) in enumerate(zip(parts, _limits(parts).T, strict=True)):
         inference, features = part.inference, _rows(part)
-        log_likelihood = inference.likelihood.along_y(features)
-        rows, *found = find_peaks(log_likelihood, len(features), inference.prior, inference.span)
-        counts, own = np.bincount(rows), peaks[..., index]
-        own[:] = np.array(found)[
-            :, counts.cumsum() - counts + np.arange(len(own[0]))[:, None] % counts
-        ]
+        own = peaks[..., index]
+        for row, found in enumerate(inference.cells(features).peaks()):
+            own[:, :, row] = found[:, np.arange(_MOST_PEAKS + 1) % found.shape[1]]
         own[:, -1] = np.array([[inference.span.mean()], [np.ptp(inference.span) / 2]])
         own[1] = np.minimum(own[1] * inference.scale, (high - low) / 3)
         own[0] = np.clip(inference.restore(own[0]), low + own[1], high - own[1])

@@ -82,7 +82,7 @@ def one_per_row(values: Any, spectra: xr.DataArray, argument: str) -> Array:
     """`values` as a 1-D array that goes with the rows of `spectra` by position."""
     array = np.asarray(values)
     if np.ma.isMaskedArray(values):
-        array = values.astype(float).filled(np.nan)
+        array = np.ma.filled(values.astype(float), np.nan)
     if array.shape != (len(spectra),):
         raise ValueError(
             f"{argument} must have one value for each of the {len(spectra)} spectra in X, "

@@ -33,7 +33,7 @@ def as_spectra(X: Any) -> xr.DataArray:
 
 def _numbers(X: Any) -> Array:
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     return check_array(X, dtype="numeric", ensure_all_finite=False, input_name="X")
 
 

@@ -1,11 +1,13 @@
 """Distributions held as masses on cells: their moments, quantiles and regions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayescal.maths import Array
+from bayescal.maths.distance import local_maxima
 
 _GAUSS = 0.5 + np.array([-1, 1]) / np.sqrt(12)
 
@@ -61,6 +63,17 @@ class Cells:
         left, width, mass, below, tilt = self._cell(np.maximum(index, 0))
         way = np.where(y >= left + width, 1, np.clip(y - left, 0, width) / (width + 1e-300))
         return np.clip(below + mass * np.expm1(way * tilt) / np.expm1(tilt), 0, 1)
+
+    def peaks(self) -> Iterator[Array]:
+        """For each row, the places and widths of its peaks, heaviest first: shape (2, peaks)."""
+        for left, width, mass in zip(self.left, self.width, self.mass, strict=True):
+            middle, density = (left + width / 2)[width > 0], mass[width > 0] / width[width > 0]
+            tops, dips = (local_maxima(sign * density[None])[1] for sign in (1, -1))
+            basin = np.searchsorted(dips, np.arange(len(density)))
+            masses = np.bincount(basin, mass[width > 0])[basin[tops]]
+            order = np.argsort(-masses)[: np.count_nonzero(masses > 1e-4)]
+            sd = masses[order] / density[tops[order]] / np.sqrt(2 * np.pi)
+            yield np.array([middle[tops[order]], sd])
 
     def is_multimodal(self, least_mass: float = 0.05, deepest: float = 0.25) -> Array:
         """Whether a dip below `deepest` x the lower peak has `least_mass` on either side."""

@@ -1,10 +1,42 @@
-"""Work through many rows a few at a time, so that memory stays bounded."""
+"""Work through many rows a few at a time, so that memory stays bounded and every core is used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
 from bayescal.maths import Array
+
+_MOST_THREADS = 8
+_threads_in_use = Lock()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`[function(item) for item in items]`, on the threads that BLAS would otherwise use.
+
+    Jobs this small keep cores busier side by side than BLAS can within one. Whatever limits
+    BLAS, such as joblib or OMP_NUM_THREADS, limits this too.
+    """
+    if len(items) > 1 and _threads_in_use.acquire(blocking=False):
+        try:
+            allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+            workers = min(allowed, len(items), _MOST_THREADS)
+            if workers > 1:
+                with _blas().limit(limits=allowed // workers), ThreadPoolExecutor(workers) as pool:
+                    return list(pool.map(function, items))
+        finally:
+            _threads_in_use.release()
+    return [function(item) for item in items]
 
 
 def row_slices(n: int, row_size: int, budget: int = 2**21) -> Iterator[slice]:
@@ -19,12 +51,16 @@ def map_rows(function: Callable[..., Array], row_size: int, *arrays: Array) -> A
     `row_size` is about how many numbers its largest temporary holds for each row.
     """
     n = len(arrays[0])
-    first, *others = row_slices(n, row_size, 2**17 if row_size <= 512 else 2**21)
+    # Chunks fit in the processor's cache, unless that leaves too few rows for a matrix product.
+    first, *others = row_slices(n, row_size, int(np.clip(128 * row_size, 2**17, 2**21)))
     head = function(*(array[first] for array in arrays))
     if not others:
         return head
     result = np.empty((n, *head.shape[1:]), dtype=head.dtype)
     result[first] = head
-    for rows in others:
+
+    def fill(rows: slice) -> None:
         result[rows] = function(*(array[rows] for array in arrays))
+
+    in_threads(fill, others)
     return result

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from bayescal.maths import Array
 
@@ -87,13 +86,19 @@ class Decomposition:
             round(n), origin + means[:d], eigenvalues, loadings, means[d:], scatter[d:, d:], vectors
         )
 
-    def directions(self, mix: Array) -> Array:
-        """V[:, :len(mix)] @ mix, without forming V for wide data."""
-        count = len(mix)
+    def leading(self, count: int) -> Array:
+        """The first `count` columns of V."""
         if self.vectors is not None:
-            return self.vectors[:, :count] @ mix
+            return self.vectors[:, :count]
         assert self.centred is not None and self.left is not None
-        return self.centred.T @ (self.left[:, :count] / np.sqrt(self.eigenvalues[:count]) @ mix)
+        return self.centred.T @ (self.left[:, :count] / np.sqrt(self.eigenvalues[:count]))
+
+    def directions(self, mix: Array) -> Array:
+        """V @ mix, without forming V for wide data."""
+        if self.vectors is not None:
+            return self.vectors @ mix
+        assert self.centred is not None and self.left is not None
+        return self.centred.T @ (self.left @ (mix / np.sqrt(self.eigenvalues)[:, None]))
 
     def floors(self, n_components: Array) -> Array:
         """The first eigenvalue past p directions of noise and one of signal, for each p."""
@@ -112,7 +117,7 @@ class Decomposition:
     def on_new_rows(self, spectra: Array, floors: Array) -> HeldOut:
         """For spectra that this decomposition has not seen."""
         centred = spectra - self.mean
-        scores = centred @ self.directions(np.eye(len(self.eigenvalues)))
+        scores = centred @ self.leading(len(self.eigenvalues))
         coefficients, scatter = self.regression(floors)
         beyond = np.maximum(np.vecdot(centred, centred) - np.vecdot(scores, scores), 0)
         within = (1 / (self.eigenvalues + floors[:, None])) @ (scores**2).T
@@ -129,7 +134,8 @@ class Decomposition:
         results = []
         for rows in folds:
             left = self.left[rows]
-            hat = (left * shrinkage[:, None, :]) @ left.T + 1 / self.n
+            shrunk = (left * shrinkage[:, None, :]).reshape(len(floors) * len(rows), -1)
+            hat = (shrunk @ left.T).reshape(len(floors), len(rows), len(rows)) + 1 / self.n
             inverse = np.linalg.inv(np.eye(len(rows)) - hat)
             inside = residuals[:, rows]
             errors = inverse @ inside
@@ -139,6 +145,6 @@ class Decomposition:
 
 
 def _eigenpairs(scatter: Array) -> tuple[Array, Array]:
-    eigenvalues, vectors = eigh(scatter, driver="evd", check_finite=False)
+    eigenvalues, vectors = np.linalg.eigh(scatter)
     kept = np.flatnonzero(eigenvalues > _RANK_TOLERANCE * abs(eigenvalues[-1]))[::-1]
     return eigenvalues[kept], vectors[:, kept]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescal.maths import Array
-from bayescal.maths.chunks import row_slices
+from bayescal.maths.chunks import in_threads, row_slices
 from bayescal.maths.decomposition import Decomposition, HeldOut
 from bayescal.maths.distance import Distance
 from bayescal.maths.fitted import CrossFit, SpectrumFit, Surface
@@ -51,10 +51,10 @@ def fit_floored(
     # Ranks past the first one that keeps every eigenvalue would repeat it.
     rank = min(len(y) - 1, spectra.shape[1])
     n_components = n_components[: np.searchsorted(n_components, rank - 1) + 1]
-    fits = [
-        _cross_validate(view, spectra, y, basis, fold_rows, held_rows, n_components)
-        for view in views
-    ]
+    fits = in_threads(
+        lambda view: _cross_validate(view, spectra, y, basis, fold_rows, held_rows, n_components),
+        views,
+    )
     held_out = [HeldOut.join(parts) for parts in zip(*(fit.held_out for fit in fits), strict=True)]
 
     design = np.column_stack([basis, np.ones(len(y))])
@@ -208,7 +208,7 @@ def _projection(
         fit.view,
         decomposition.mean,
         decomposition.directions(pull),
-        np.hstack([signal, decomposition.directions(np.eye(len(leading)))]),
+        np.hstack([signal, decomposition.leading(len(leading))]),
         np.concatenate([np.ones(signal.shape[1]), relief]),
         floor_weight,
     )

@@ -13,6 +13,8 @@ from bayescal.maths.tempering import Tempering, calibrate, robust_sd
 
 _GROSS_ERROR = 6.0
 _MOST_SET_ASIDE = 0.1
+# Outliers with less of the squared error than this move the fit too little to repeat it.
+_HARMFUL_SHARE = 0.3
 
 
 @dataclass
@@ -89,9 +91,12 @@ def _gross_outliers(model: Model, standards: Standards) -> Array:
     assert isinstance(likelihood, DistanceLikelihood)
     errors = likelihood.standardised_errors(model.held_out_features, standards.y[rows])
     most = int(_MOST_SET_ASIDE * len(rows))
-    worst = np.argsort(-errors)
-    limit = max(_GROSS_ERROR * robust_sd(errors) * (1 + 5 / len(rows)), 4 * errors[worst[most]])
-    outliers = np.sort(rows[worst[errors[worst] > limit]])
+    limit = max(
+        _GROSS_ERROR * robust_sd(errors) * (1 + 5 / len(rows)), 4 * np.sort(errors)[-1 - most]
+    )
+    gross = errors > limit
+    outliers = np.sort(rows[gross])
     kept = np.delete(np.arange(len(standards.y)), outliers)
     usable = np.ptp(standards.y[kept]) > 0 and np.ptp(standards.blocks[kept]) > 0
-    return outliers if usable else outliers[:0]
+    harmful = np.sum(errors[gross] ** 2) > _HARMFUL_SHARE * np.sum(errors**2)
+    return outliers if usable and harmful else outliers[:0]

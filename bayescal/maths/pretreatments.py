@@ -9,7 +9,7 @@ from bayescal.maths import Array
 PRETREATMENTS = ("raw", "snv", "d1", "d2", "snv+d1", "d2+snv")
 _STEPS = ("raw", "snv", "d1", "d2")
 _FEWEST_CHANNELS = 8
-_BAND = 64
+_BAND = 32
 
 
 def default_window(n_channels: int) -> int:
@@ -27,15 +27,23 @@ def is_defined(name: str, n_channels: int) -> bool:
     return name == "raw" or n_channels >= _FEWEST_CHANNELS
 
 
-def pretreat(spectra: Array, name: str, window: int | None = None) -> Array:
-    """Apply the steps of `name` from left to right. "raw" returns `spectra` itself."""
-    window = window or default_window(spectra.shape[1])
-    for step in name.split("+"):
+def pretreat(
+    spectra: Array, name: str, window: int | None = None, done: dict[str, Array] | None = None
+) -> Array:
+    """Apply the steps of `name` from left to right. "raw" returns `spectra` itself.
+
+    Calls on the same spectra and window can share their first steps through `done`.
+    """
+    done = {} if done is None else done
+    if name not in done:
+        before, _, step = name.rpartition("+")
+        treated = pretreat(spectra, before, window, done) if before else spectra
         if step == "snv":
-            spectra = standard_normal_variate(spectra)
+            treated = standard_normal_variate(treated)
         elif step != "raw":
-            spectra = derivative(spectra, int(step[1]), window)
-    return spectra
+            treated = derivative(treated, int(step[1]), window or default_window(spectra.shape[1]))
+        done[name] = treated
+    return done[name]
 
 
 def standard_normal_variate(spectra: Array) -> Array:
@@ -59,7 +67,8 @@ def derivative(spectra: Array, order: int, window: int) -> Array:
     result = np.empty(spectra.shape)
     for start in range(0, n_channels, _BAND):
         stop = min(start + _BAND, n_channels)
-        low, high = max(0, start - window), min(n_channels, stop + window)
+        low = max(0, min(start - window // 2, n_channels - window))
+        high = min(n_channels, max(stop + window // 2, window))
         band = _filter_matrix(high - low, order, window)[:, start - low : stop - low]
         np.matmul(spectra[:, low:high], band, out=result[:, start:stop])
     return result

@@ -99,7 +99,12 @@ class ScipyPrior(Prior):
     def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
         if xp is not np:
             return self._spline(y, xp)[..., 0]
-        return self.distribution.logpdf(self.centre + self.scale * y) + np.log(self.scale)
+        # The limits keep a distribution's zeros and poles from turning differences into NaN.
+        return np.clip(self._unclipped(y), -1e30, 1e2)
+
+    def _unclipped(self, y: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self.distribution.logpdf(self.centre + self.scale * y) + np.log(self.scale)
 
     @cached_property
     def _spline(self) -> Curve:
@@ -109,8 +114,7 @@ class ScipyPrior(Prior):
         steps = np.diff(self.quantile(np.array([0.25, 0.75]))) * np.geomspace(0.05, 1e6, 200)
         knots = np.concatenate([body[0] - steps[::-1], body, body[-1] + steps])
         knots = knots[np.append(True, np.diff(knots) > 1e-12 * (1 + np.abs(knots[1:])))]
-        with np.errstate(all="ignore"):
-            values = self.log_density(knots)
+        values = self._unclipped(knots)
         return Curve.through(knots[np.isfinite(values)], values[np.isfinite(values), None])
 
     def quantile(self, levels: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,11 @@ class View:
         transformer.fit(spectra.copy(), y)
         return replace(self, pretreatment=transformer)
 
-    def unweighted(self, spectra: Array) -> Array:
+    def unweighted(self, spectra: Array, done: dict[str, Array] | None = None) -> Array:
         if self.learns:
             # The copy protects the caller's data from transformers that work in place.
             return np.asarray(self.pretreatment.transform(spectra.copy()), dtype=float)
-        return pretreat(spectra, self.pretreatment, self.window)
+        return pretreat(spectra, self.pretreatment, self.window, done)
 
     def root_weights(self, width: int) -> Array:
         """A transformer that changes the number of channels leaves the axis behind."""
@@ -58,8 +59,8 @@ class View:
             return np.ones(width)
         return np.sqrt(self.weights)
 
-    def __call__(self, spectra: Array) -> Array:
-        treated = self.unweighted(spectra)
+    def __call__(self, spectra: Array, done: dict[str, Array] | None = None) -> Array:
+        treated = self.unweighted(spectra, done)
         return treated if self.weights is None else treated * self.root_weights(treated.shape[1])
 
 
@@ -77,12 +78,15 @@ class Projection:
     weights: Array
     floor_weight: float
 
-    def __call__(self, spectra: Array) -> Array:
-        centred = self.view(spectra) - self.mean
-        scores = centred @ self.axes
-        scores *= scores
-        constant = self.floor_weight * np.vecdot(centred, centred) + scores @ self.weights
-        return np.column_stack([centred @ self.pull, constant])
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(np.hstack([self.pull, self.axes]))
+
+    def __call__(self, spectra: Array, done: dict[str, Array] | None = None) -> Array:
+        centred = self.view(spectra, done) - self.mean
+        pulls, scores = np.split(centred @ self._columns, [self.pull.shape[1]], axis=1)
+        constant = self.floor_weight * np.vecdot(centred, centred) + scores**2 @ self.weights
+        return np.column_stack([pulls, constant])
 
 
 @dataclass
@@ -92,4 +96,5 @@ class Projections:
     parts: list[Projection]
 
     def __call__(self, spectra: Array) -> Array:
-        return np.sum([part(spectra) for part in self.parts], axis=0)
+        done: dict[str, Array] = {}
+        return np.sum([part(spectra, done) for part in self.parts], axis=0)

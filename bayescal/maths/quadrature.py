@@ -18,7 +18,7 @@ from bayescal.maths.priors import EmpiricalPrior, Prior
 _NEAR = np.array([0.6, 1.2, 1.8, 2.4, 3.1, 4.0, 5.5, 8.0, 13.0])
 _FAR = np.arange(1, 6) / 5
 _ZOOM = np.linspace(0, 1, 9)
-_CORE_CELLS = 20
+_CORE_CELLS = 16
 _NEGLIGIBLE_PEAK = 14.0
 _MOST_PEAKS = 8
 _TOLERANCE = 0.025
@@ -40,10 +40,14 @@ def integrate(
         left, width = (np.broadcast_to(values, mass.shape) for values in (prior.values, 0.0))
         return Cells(left, width, np.broadcast_to(mass, (2, *mass.shape)))
 
-    log_posterior = _log_posterior(log_likelihood, prior)
+    def log_posterior(rows: Array, y: Array) -> Array:
+        values = log_likelihood(rows, y)
+        values += prior.log_density(y)
+        return values
+
     groups = [
         group
-        for rows, edges in _first_edges(*find_peaks(log_likelihood, n, prior, span), prior, span)
+        for rows, edges in _first_edges(*_peaks(log_posterior, n, prior, span), prior, span)
         for group in _refined(log_posterior, rows, edges)
     ]
     cells = groups[0][1] if len(groups) == 1 else _merged(groups, n)
@@ -119,11 +123,6 @@ def _shared_nodes(prior: Prior, span: Array, cells: int, outer: Array) -> Array:
     return np.unique(np.append(np.clip(nodes, prior.low, prior.high), ends))
 
 
-def _log_posterior(log_likelihood: RowFunction, prior: Prior) -> RowFunction:
-    # The limits keep a prior's zeros and poles from turning differences into NaN.
-    return lambda rows, y: log_likelihood(rows, y) + np.clip(prior.log_density(y), -1e30, 1e2)
-
-
 def _first_edges(
     rows: Array, peak: Array, width: Array, prior: Prior, span: Array
 ) -> Iterator[tuple[Array, Array]]:
@@ -138,7 +137,7 @@ def _first_edges(
     reach = np.maximum(0.1 * length + np.abs(peak - np.clip(peak, *span)), 200 * width)
     offsets = np.hstack([width * _NEAR, width * _NEAR[-1] * (reach / width / _NEAR[-1]) ** _FAR])
     nodes = np.hstack([peak - offsets, peak, peak + offsets])
-    shared = _shared_nodes(prior, span, _CORE_CELLS, np.array([0.25, 0.5, 1, 2, 5, 20]))
+    shared = _shared_nodes(prior, span, _CORE_CELLS, np.array([0.22, 0.4, 0.65, 1, 2, 5, 20]))
     for peaks in blocks_by_size(rows):
         local = nodes[peaks].reshape(len(peaks), -1)
         edges = np.hstack([local, np.broadcast_to(shared, (len(peaks), len(shared)))])
@@ -147,11 +146,10 @@ def _first_edges(
         yield rows[peaks[:, 0]], edges
 
 
-def find_peaks(
-    log_likelihood: RowFunction, n: int, prior: Prior, span: Array
+def _peaks(
+    log_posterior: RowFunction, n: int, prior: Prior, span: Array
 ) -> tuple[Array, Array, Array]:
     """Row, place and width of the peaks that hold any mass, the heaviest of each row first."""
-    log_posterior = _log_posterior(log_likelihood, prior)
     scan = _shared_nodes(prior, span, 40, np.array([0.2, 0.35, 0.6, 1, 2, 5, 20, 1e3, 1e6, 1e9]))
     rows, nodes = local_maxima(log_posterior(np.arange(n), scan))
     low, high = scan[np.maximum(nodes - 1, 0)], scan[np.minimum(nodes + 1, len(scan) - 1)]

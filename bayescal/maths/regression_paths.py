@@ -23,7 +23,7 @@ def principal_axes(features: Array, most: int) -> tuple[Array, Array]:
     count = min(most, int(np.sum(parts.eigenvalues > 1e-12 * parts.eigenvalues[:1])))
     if count == 0:
         return np.zeros((features.shape[1], 1)), np.ones(1)
-    return parts.directions(np.eye(count)), np.sqrt(parts.eigenvalues[:count] / len(features))
+    return parts.leading(count), np.sqrt(parts.eigenvalues[:count] / len(features))
 
 
 def component_path(features: Array, y: Array) -> Array:

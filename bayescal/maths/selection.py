@@ -76,7 +76,7 @@ def score_candidates(
     basis = curve(nodes)
 
     shape = (len(y), len(offsets), len(quadratics[0]), len(quadratics[0][0].gram))
-    excess = np.empty(shape, dtype=np.float32)
+    excess: Array = np.empty(shape, dtype=np.float32)
     for by_bandwidth, start, stop in zip(quadratics, starts, starts + counts, strict=True):
         local = basis[start:stop]
         products = local[..., None] * local[..., None, :]
