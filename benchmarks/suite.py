@@ -41,3 +41,16 @@ def load_tasks(folder: Path = DATA) -> list[Task]:
             )
         )
     return tasks
+
+
+def mixtures(n: int, d: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Simulated spectra of twelve overlapping bands with scatter, and the first one's amount."""
+    rng, axis = np.random.default_rng(seed), np.linspace(0, 1, d)
+    shapes = np.random.default_rng(0).uniform([0, 0.02], [1, 0.1], (12, 2))
+    bands = np.exp(-0.5 * ((axis - shapes[:, :1]) / shapes[:, 1:]) ** 2)
+    amounts, spectra = rng.uniform(0, 1, (n, 12)), np.empty((n, d))
+    for start in range(0, n, 500):
+        clean = 0.5 + amounts[start : start + 500] @ bands
+        scatter = rng.normal(1, 0.05, (len(clean), 1))
+        spectra[start : start + 500] = clean * scatter + rng.normal(0, 0.01, clean.shape)
+    return spectra, 10 * amounts[:, 0]

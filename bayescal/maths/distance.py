@@ -12,7 +12,7 @@ from bayescal.maths.curves import Curve
 type RowFunction = Callable[[Array, Array], Array]
 """f(rows, y): a function of y for each row. y has shape (rows, points), or (points,) if shared."""
 
-_NEWTON_STEPS = 5
+_NEWTON_STEPS = 7
 _FARTHEST = 1e9
 
 

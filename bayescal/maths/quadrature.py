@@ -21,7 +21,7 @@ _ZOOM = np.linspace(0, 1, 9)
 _CORE_CELLS = 16
 _NEGLIGIBLE_PEAK = 14.0
 _MOST_PEAKS = 8
-_TOLERANCE = 0.025
+_TOLERANCE = 0.015
 _MOST_REFINEMENTS = 10
 _CELLS_SPLIT_AT_ONCE = 6
 
@@ -137,7 +137,9 @@ def _first_edges(
     reach = np.maximum(0.1 * length + np.abs(peak - np.clip(peak, *span)), 200 * width)
     offsets = np.hstack([width * _NEAR, width * _NEAR[-1] * (reach / width / _NEAR[-1]) ** _FAR])
     nodes = np.hstack([peak - offsets, peak, peak + offsets])
-    shared = _shared_nodes(prior, span, _CORE_CELLS, np.array([0.22, 0.4, 0.65, 1, 2, 5, 20]))
+    shared = _shared_nodes(
+        prior, span, _CORE_CELLS, np.array([0.22, 0.38, 0.57, 0.8, 1.2, 2.2, 5, 20])
+    )
     for peaks in blocks_by_size(rows):
         local = nodes[peaks].reshape(len(peaks), -1)
         edges = np.hstack([local, np.broadcast_to(shared, (len(peaks), len(shared)))])
