@@ -10,19 +10,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayescal.maths import Array
+from bayescal.maths.chunks import map_rows
 from bayescal.maths.folds import assign_folds, linked_blocks, splits
 from bayescal.maths.pretreatments import PRETREATMENTS, is_defined, is_pretreatment, pretreat
 
 type Model = Callable[[Array], Array]
 
-_ROWS_AT_ONCE = 1024
-_VALUES_AT_ONCE = 1_000_000
+# About the most training rows, or tree nodes, that a model sets against each new row.
+_WIDEST_TEMPORARY = 2048
 
 
 def in_chunks(function: Model, rows: Array) -> Array:
     """`function(rows)`, a few rows at a time so that its temporaries stay small."""
-    step = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // rows.shape[1]))
-    return np.concatenate([function(rows[at : at + step]) for at in range(0, len(rows), step)])
+    return map_rows(function, max(rows.shape[1], _WIDEST_TEMPORARY), rows)
 
 
 @dataclass
@@ -68,7 +68,8 @@ class Learner(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        return self.y_mean_ + self.y_scale_ * in_chunks(self._predict, self._checked(X))
+        spectra = self._checked(X)
+        return self.y_mean_ + self.y_scale_ * in_chunks(self._predict, spectra)
 
     def _fit(self, curves: Array, y: Array, blocks: Array, spectra: Array) -> None:
         """Fit standardised `curves` and `y`. `spectra` are the curves as they were given."""
@@ -118,7 +119,7 @@ class TunedLearner(Learner):
             ]
             errors += np.take(losses, np.arange(len(errors)), mode="clip")
         # Rounding must not decide between equal candidates, or units would matter.
-        self.model_ = candidates[np.argmax(errors <= np.nanmin(errors) * (1 + 1e-9))]
+        self.model_ = candidates[int(np.argmax(errors <= np.nanmin(errors) * (1 + 1e-9)))]
 
     def _predict(self, spectra: Array) -> Array:
         return self.model_(self.standardiser_(spectra))

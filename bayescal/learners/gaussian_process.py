@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from bayescal.maths.regression_paths import principal_axes
 
 MOST_EXACT_ROWS = 2000
 """With more rows, the kernel is approximated through this many of them."""
-_MOST_LEARNING_ROWS = 1000
+_MOST_LEARNING_ROWS = 1500
 _FOLDS = 3
 _COMPONENTS = 20
 # The starting length scale, in root mean square distances between spectra.
@@ -103,12 +104,17 @@ class GaussianProcess(Learner):
         self.relevance = relevance
         self.steps = steps
 
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:  # type: ignore[override]
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """The predictive mean and, if asked, the standard deviation of a new reference value."""
         if not return_std:
             return super().predict(X)
         spectra = self._checked(X)
         return self._in_units(in_chunks(self.process_.moments, spectra))
+
+    def share_spectra(self, spectra: Array) -> None:
+        """Refer to `spectra`, which must not change, in place of an equal copy of them."""
+        if np.array_equal(self.process_.spectra, spectra):
+            self.process_.spectra = spectra
 
     def _predict(self, spectra: Array) -> Array:
         return self.process_.means(spectra)
@@ -121,7 +127,7 @@ class GaussianProcess(Learner):
         axes, scales = self._starting_metric(curves)
         features = (curves if axes is None else curves @ axes) * scales
         folds = list(splits(assign_folds(blocks, y, _FOLDS)))
-        states = self._learn(features, y, blocks, [train for train, _ in folds])
+        states, distinct = self._learn(features, y, blocks, [train for train, _ in folds])
 
         def condition(state: relevance.Relevance, rows: Array) -> Process:
             """Fit `rows`, exactly if there are few enough."""
@@ -130,18 +136,18 @@ class GaussianProcess(Learner):
             noise, new_noise = state.noise(blocks).of(kept), state.own + state.shared
             factor = noise.factor(gp.covariance(self.kernel, landmarks, landmarks))
             dual, mean = gp.solve(factor, y[kept])
-            amplitude = gp.amplitude_of(dual, y[kept])
+            amplitude = gp.amplitude_of(dual, y[kept]) / distinct
             if len(kept) < len(rows):
                 weighted = features[rows] * state.weights
                 dual, mean = gp.solve_low_rank(self.kernel, weighted, y[rows], landmarks, new_noise)
-            shown = spectra if len(kept) == len(y) else spectra[kept]
-            metric = self.standardiser_, axes, scales * state.weights
-            return Process(self.kernel, *metric, shown, noise, new_noise, dual, mean, amplitude)
+            metric = self.kernel, self.standardiser_, axes, scales * state.weights
+            return Process(*metric, spectra[kept], noise, new_noise, dual, mean, amplitude)
 
         moments = np.empty((len(y), 2))
         for state, (train, held) in zip(states, folds, strict=True):
             if len(y) <= MOST_EXACT_ROWS:
                 moments[held] = _left_out_moments(self.kernel, features, y, blocks, state)[held]
+                moments[held, 1] /= distinct
             else:
                 moments[held] = in_chunks(condition(state, train).moments, spectra[held])
         self.cross_fitted_, self.cross_fitted_std_ = self._in_units(moments)
@@ -163,19 +169,28 @@ class GaussianProcess(Learner):
 
     def _learn(
         self, features: Array, y: Array, blocks: Array, trainings: list[Array]
-    ) -> list[relevance.Relevance]:
-        """Weights from each training fold. Outliers are marked on all rows, alike in each."""
-        rows = _spread_over(np.arange(len(y)), y, _MOST_LEARNING_ROWS)
-        start = relevance.starting_point(self.kernel, features[rows], y[rows], blocks[rows])
+    ) -> tuple[list[relevance.Relevance], float]:
+        """Weights from each training fold, and the share of rows that are not repeated scans.
+
+        Outliers are marked on all rows, alike for each fold.
+        """
+        sample = _spread_over(np.arange(len(y)), y, _MOST_LEARNING_ROWS)
+        firsts = sample[relevance.first_scans(features[sample], y[sample], blocks[sample])]
+        distinct, scans = np.unique(firsts, return_counts=True)
+        start = relevance.starting_point(
+            self.kernel, features[distinct], y[distinct], blocks[distinct]
+        )
         reach = round(_REACH[self.kernel] * features.shape[1]) * (self.relevance == "regions")
-        states, excess, visits = [], np.zeros(len(y)), np.zeros(len(y))
+        states, excess = [], np.zeros(len(y))
         for train in trainings:
-            rows = _spread_over(train, y, _MOST_LEARNING_ROWS)
+            rows = np.intersect1d(train, distinct, assume_unique=True)
             data = features[rows], y[rows], number_by_appearance(blocks[rows])
             states.append(relevance.learn(self.kernel, *data, start, reach, self.steps))
-            excess[rows] += states[-1].excess
-            visits[rows] += 1
-        return [replace(state, excess=excess / np.maximum(visits, 1)) for state in states]
+            excess[rows] += states[-1].excess / (len(trainings) - 1)
+        # Together, the scans of an outlying specimen count as little as one of them would.
+        excess[distinct] *= scans
+        excess[sample] = excess[firsts]
+        return [replace(state, excess=excess) for state in states], len(distinct) / len(sample)
 
     def _check_settings(self) -> None:
         for name, allowed in (("kernel", gp.KERNELS), ("relevance", ("regions", "components"))):

@@ -8,10 +8,16 @@ import numpy as np
 from bayescal.learners.members import Member
 from bayescal.maths import Array
 from bayescal.maths.folds import assign_folds
+from bayescal.maths.handover import with_handover
+from bayescal.maths.likelihood import DistanceLikelihood, Likelihood
 from bayescal.maths.model import Model
 from bayescal.maths.scores import ModelScores, Scores, fit_score_model
 from bayescal.maths.stacking import Blend, fit_blend
 from bayescal.maths.standards import Standards
+
+_WEIGHT_FOLDS = 5
+# Held-out predictions come from part of the rows, so they err more than the final members do.
+_FINAL_VARIANCE_SHARE = 0.9
 
 
 @dataclass
@@ -31,7 +37,16 @@ class StackScores:
             else:
                 point = _as_point(self.inverse)(spectra) if self.inverse.folded else own
                 answers[..., column] = _answer(point).T
-        return _joined(*self.blend(*answers), own, self.inverse.folded)
+        return self.joined(*self.blend(*answers), own)
+
+    def joined(self, blend: Array, doubt: Array, own: Scores) -> Scores:
+        """The blend, with what only the inverse model knows, from its `own` scores."""
+        # One score cannot show two modes.
+        values = np.column_stack([blend, own.values]) if self.inverse.folded else blend[:, None]
+        if np.isnan(self.blend.usual_log_variances).all():
+            return Scores(values, own.covariates, own.misfit)
+        # An unsure member has already shrunk to the mean; at full strength the prior would again.
+        return Scores(values, np.arcsinh(doubt)[:, None], own.misfit)
 
 
 @dataclass(kw_only=True)
@@ -54,29 +69,41 @@ def fit_stack(
     scores = ModelScores.of(inverse, standards.y)
     own, rows = scores.held_out(), inverse.held_out_rows
     point = _answer(_as_point(scores).held_out() if scores.folded else own)
-    means, log_variances = np.transpose([fit[1][rows] if fit else point for fit in fits.values()])
+    answers = [fit[1][rows] if fit else point for fit in fits.values()]
+    means, log_variances = np.transpose(answers)
     part = standards if len(rows) == len(standards.y) else standards.subset(rows)
-    folds = assign_folds(part.blocks, part.y, 10)
-    blend, values, covariates = fit_blend(means, log_variances, part.y, folds, weigh)
+    folds = assign_folds(part.blocks, part.y, _WEIGHT_FOLDS)
+    blend, values, doubts = fit_blend(means, log_variances, part.y, folds, weigh)
 
     members = {
         name: fit[0] if fit else None
         for (name, fit), weight in zip(fits.items(), blend.weights, strict=True)
         if weight > 0
     }
-    source = StackScores(members, blend.of(blend.weights > 0), scores)
+    for member in filter(None, members.values()):
+        member.share_spectra(standards.spectra)
+    source = StackScores(members, blend.without_unused(), scores)
     # Held-out predictions with no skill fall as y rises, because each leaves its own y out of
     # the mean. The score model would take that for a precise signal.
-    if np.mean((values - part.y) ** 2) >= np.var(part.y):
+    if np.cov(values, part.y)[0, 1] <= 0:
         model = inverse
     else:
-        model = fit_score_model(source, _joined(values, covariates, own, scores.folded), part)
-        model = replace(
-            model, held_out_rows=rows[model.held_out_rows], set_aside=rows[model.set_aside]
-        )
+        model = fit_score_model(source, source.joined(values, doubts, own), part)
+        model.likelihood = _for_final_members(model.likelihood)
+        # Where r folds back, the scores already carry its bend.
+        if not ModelScores.of(model, part.y).folded:
+            model = with_handover(model, inverse, standards.spectra[:1])
+        model.held_out_rows, model.set_aside = rows[model.held_out_rows], rows[model.set_aside]
     errors = np.sqrt(np.mean((means - part.y[:, None]) ** 2, axis=0))
     by_name = dict(zip(fits, errors.tolist(), strict=True))
     return StackedModel(**vars(model), source=source, errors=by_name, failures=failures)
+
+
+def _for_final_members(likelihood: Likelihood) -> Likelihood:
+    assert isinstance(likelihood, DistanceLikelihood)
+    coefficients = likelihood.scale.coefficients.copy()
+    coefficients[0] += np.log(_FINAL_VARIANCE_SHARE)
+    return replace(likelihood, scale=replace(likelihood.scale, coefficients=coefficients))
 
 
 def _as_point(scores: ModelScores) -> ModelScores:
@@ -86,9 +113,3 @@ def _as_point(scores: ModelScores) -> ModelScores:
 
 def _answer(point: Scores) -> Array:
     return np.hstack([point.values, point.covariates])
-
-
-def _joined(blend: Array, covariates: Array, own: Scores, folded: bool) -> Scores:
-    """One score cannot show two modes, so where r folds back the inverse model's join it."""
-    values = np.column_stack([blend, own.values]) if folded else blend[:, None]
-    return Scores(values, covariates, own.misfit)

@@ -14,11 +14,11 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.linalg.lapack import dpotri, dtrtrs
 
 from bayescal.maths import Array
+from bayescal.maths.chunks import row_slices
 from bayescal.maths.folds import blocks_by_size
 
 KERNELS = ("linear", "matern")
 _JITTER = 1e-10
-_ROWS_AT_ONCE = 2000
 
 
 def squared_distances(rows: Array, others: Array) -> Array:
@@ -132,8 +132,7 @@ def solve_low_rank(
     size = len(landmarks)
     factor = Noise(np.zeros(size), 0.0, np.arange(size)).factor(signal)
     moments = np.zeros((size + 2, size + 2))
-    for start in range(0, len(y), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    for rows in row_slices(len(y), size):
         cross = covariance(kernel, features[rows], landmarks)
         whitened = solve_triangular(factor, cross.T, lower=True, check_finite=False).T
         design = np.column_stack([whitened, np.ones(len(whitened)), y[rows]])

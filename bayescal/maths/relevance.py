@@ -38,6 +38,23 @@ class Relevance:
         return gp.Noise(self.own + (self.own + self.shared) * self.excess, self.shared, blocks)
 
 
+def first_scans(features: Array, y: Array, blocks: Array) -> Array:
+    """For each row, the first row that it merely repeats, which is usually itself.
+
+    Repeats share a block and a y, and are nearer to each other than to any other row. Left in,
+    they would look like proof that y has no noise.
+    """
+    alike = (blocks[:, None] == blocks) & (y[:, None] == y)
+    if alike.sum() == len(y):
+        return np.arange(len(y))
+    distances = gp.squared_distances(features, features)
+    nearest_other = distances.min(axis=1, where=~alike, initial=np.inf, keepdims=True)
+    first = np.argmax(alike & (distances <= nearest_other) | np.eye(len(y), dtype=bool), axis=1)
+    while (first != first[first]).any():
+        first = first[first]
+    return first
+
+
 def starting_point(kernel: str, features: Array, y: Array, blocks: Array) -> Relevance:
     """Equal weights, and a little less noise than the evidence then asks for.
 

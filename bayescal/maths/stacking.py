@@ -35,7 +35,7 @@ def least_squares_weights(errors: Array, shrinkage: float) -> Array:
 def stacking_weights(errors: Array) -> Array:
     """Shrunk weights under Huber's loss, so that a few wild rows do not decide them."""
     weights = least_squares_weights(errors, _SHRINKAGE)
-    for _ in range(2):
+    for _ in range(4):
         misses = np.abs(errors @ weights)
         limit = _HUBER_SDS * robust_sd(misses) + 1e-12
         say = np.sqrt(limit / np.maximum(misses, limit))
@@ -56,35 +56,28 @@ class Blend:
     weights: Array
     usual_log_variances: Array
     """NaN for a member that gives no variance."""
-    least_disagreement: float
 
     def __call__(self, means: Array, log_variances: Array) -> tuple[Array, Array]:
-        """The blend of (rows, members), and two covariates of its log error variance."""
+        """The blend of (rows, members), and the members' mean log variance above their usual."""
         doubts = log_variances - self.usual_log_variances
         known = ~np.isnan(self.usual_log_variances)
         doubt = doubts[:, known] @ self.weights[known] / (self.weights[known].sum() or 1.0)
         relative = np.where(known, doubts - doubt[:, None], 0)
         shares = self.weights * np.exp(-np.clip(relative, -50, 50) / 2)
-        shares /= shares.sum(axis=1, keepdims=True)
-        blend = np.vecdot(shares, means)
-        disagreement = np.vecdot(shares, (means - blend[:, None]) ** 2)
-        return blend, np.column_stack([doubt, np.log(disagreement + self.least_disagreement)])
+        return np.vecdot(shares, means) / shares.sum(axis=1), doubt
 
-    def of(self, members: Array) -> "Blend":
-        return Blend(
-            self.weights[members], self.usual_log_variances[members], self.least_disagreement
-        )
+    def without_unused(self) -> "Blend":
+        used = self.weights > 0
+        return Blend(self.weights[used], self.usual_log_variances[used])
 
 
 def fit_blend(
     means: Array, log_variances: Array, y: Array, folds: Array, weigh: Callable[[Array], Array]
 ) -> tuple[Blend, Array, Array]:
     """The blend, and each row's result from a blend whose weights did not see its fold."""
-    errors = means - y[:, None]
-    weights, usual = weigh(errors), np.median(log_variances, axis=0)
-    least = 0.2 * robust_sd(errors @ weights) ** 2 + 1e-24
-    values, covariates = np.empty(len(y)), np.empty((len(y), 2))
+    errors, usual = means - y[:, None], np.median(log_variances, axis=0)
+    values, doubts = np.empty((2, len(y)))
     for train, held in splits(folds):
-        blend = Blend(weigh(errors[train]), usual, least)
-        values[held], covariates[held] = blend(means[held], log_variances[held])
-    return Blend(weights, usual, least), values, covariates
+        blend = Blend(weigh(errors[train]), usual)
+        values[held], doubts[held] = blend(means[held], log_variances[held])
+    return Blend(weigh(errors), usual), values, doubts
