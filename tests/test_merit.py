@@ -73,6 +73,7 @@ def test_effective_count_runs_from_the_groups_to_the_samples():
     assert merit.effective_count(values, np.arange(200)) == 200
     assert merit.effective_count(np.repeat(values[:40], 5), np.arange(200) // 5) == 40
     assert merit.effective_count(values, np.arange(200) // 5) > 140
+    assert merit.effective_count(values, np.zeros(200, dtype=int)) == 200
 
 
 def test_scores_follow_their_definitions():

@@ -26,7 +26,12 @@ def read_for(model: Calibration, files: Sequence[Path], reading: dict[str, Any])
 
 
 def labels(data: xr.Dataset, column: str | None) -> xr.DataArray | None:
-    return None if column is None else find_variable(data, column)
+    """A column that names groups or specimens, with 7 as 7 and not 7.0."""
+    if column is None:
+        return None
+    values = find_variable(data, column)
+    whole = values.dtype.kind == "f" and ((values % 1 == 0) & (abs(values) < 2**53)).all()
+    return values.astype(int) if whole else values
 
 
 def with_targets(

@@ -103,6 +103,8 @@ def check_output(output: Path | None, inputs: Iterable[Path | None], *suffixes: 
     """Refuse, before any work is done, an output that cannot or must not be written."""
     if output is None:
         return
+    if str(output) == "-" or (output.exists() and not output.is_file()):
+        raise ValueError(f"{output} is not a file name. To pipe a table, leave out -o.")
     folder = output.resolve().parent
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise ValueError(f"Cannot write {output}: its folder is missing or read-only.")

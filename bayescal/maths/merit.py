@@ -90,7 +90,8 @@ def effective_count(values: Array, blocks: Array) -> int:
     """How many independent values would fix their mean as well as these related ones do."""
     terms = np.column_stack([np.ones(len(values)), values])
     _, se = jackknife(lambda sums: sums[1] / sums[0], terms, blocks)
-    count = values.var(ddof=1) / se**2 if se > 0 else 0
+    # One block cannot show how related its values are, and a count of one would test nothing.
+    count = values.var(ddof=1) / se**2 if se > 0 else len(values)
     return round(np.clip(count, len(np.unique(blocks)), len(values)))
 
 

@@ -117,7 +117,10 @@ def _systematic(agreement: Agreement) -> Iterator[str]:
 def _power(agreement: Agreement) -> Iterator[str]:
     count, blocks = agreement.count, len(np.unique(agreement.used["block"]))
     if blocks == 1:
-        yield "All samples fall in one group, so there are no confidence limits."
+        yield (
+            "All samples fall in one group, so there are no confidence limits, and the expected "
+            "coverage is that of independent samples."
+        )
     elif blocks < count:
         yield (
             f"The {count} samples form {blocks} independent groups (by label or identical "
