@@ -51,8 +51,8 @@ class InverseCalibration(Calibration):
         What Y cannot pass, such as (0, None). Like `prior`, it may be a dict by analyte.
     robust : bool
         Whether to set gross outliers aside when fitting r and the noise. They are always listed.
-    cv : int
-        The number of folds.
+    cv : int, optional
+        The number of folds: by default ten, or five above 1,000 samples.
     random_state : int, optional
         Shuffles the folds. By default they follow the order of y.
     method : "floored" or "published"
@@ -74,7 +74,7 @@ class InverseCalibration(Calibration):
         prior: Any = "smooth",
         bounds: Any = None,
         robust: bool = True,
-        cv: int = 10,
+        cv: int | None = None,
         random_state: int | None = None,
         method: str = "floored",
     ) -> None:
@@ -128,9 +128,10 @@ class InverseCalibration(Calibration):
         if self.bandwidth is not None:
             bandwidths = np.unique(self.bandwidth) / problem.scale
         ranks = np.unique(engine.N_COMPONENTS if self.n_components is None else self.n_components)
+        n_folds = self.cv or (10 if len(problem.rows) <= 1000 else 5)
 
         def fit(part: Standards) -> SpectrumFit:
-            folds = assign_folds(part.blocks, part.y, self.cv, self.random_state)
+            folds = assign_folds(part.blocks, part.y, n_folds, self.random_state)
             if as_published:
                 return published.fit_published(
                     part.spectra, part.y, folds, views[0], bandwidths, ranks
@@ -212,7 +213,7 @@ class InverseCalibration(Calibration):
         }
         for name, (kind, allows, wording) in rules.items():
             value = getattr(self, name)
-            if value is None and name not in ("cv", "method"):
+            if value is None and name != "method":
                 continue
             values = np.ravel(value) if name in ("bandwidth", "n_components") else [value]
             if not len(values) or not all(isinstance(v, kind) and allows(v) for v in values):

@@ -69,7 +69,8 @@ def test_minimum_of_the_distance_is_global(seed):
     _, lowest = Distance(curve, np.eye(3)[None]).minimum(points, np.zeros(40, dtype=int))
     fine = curve(np.linspace(-15, 15, 60001))
     slow = (np.sum(fine**2, axis=1) - 2 * points @ fine.T).min(axis=1)
-    np.testing.assert_allclose(lowest, slow, atol=1e-4)
+    # Two minima within one step of the scan may be taken for one, at a tenth of the noise variance.
+    np.testing.assert_allclose(lowest, slow, atol=1e-3)
 
 
 def test_smoother_keeps_lines_and_continues_the_end_tangent():

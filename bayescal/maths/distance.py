@@ -40,7 +40,7 @@ class Distance:
 
     @cached_property
     def scan(self) -> Array:
-        """Values of y close enough together that no minimum of Q hides between them."""
+        """Where the search for minima starts: several values on each piece of r."""
         knots = self.basis.knots
         count = max(len(knots), 33)
         return np.interp(np.linspace(0, 1, count), np.linspace(0, 1, len(knots)), knots)

@@ -21,7 +21,7 @@ from bayescal.maths.smoother import Smoother
 
 BANDWIDTHS = (0.03, 0.2, 0.6, np.inf)
 N_COMPONENTS = (0, 3, 7, 14, 25, 45, 80, 150)
-MOST_ROWS_PER_FOLD = 2000
+MOST_HELD_OUT = 24_000
 # For the misfit alone, eigenvalues below this share of the floor count as zero.
 _NEGLIGIBLE_EIGENVALUE = 0.1
 
@@ -47,7 +47,8 @@ def fit_floored(
     basis = smoother.basis(y)
     penalties = [smoother.penalty(bandwidth, len(y)) for bandwidth in bandwidths]
     fold_rows = [rows for _, rows in splits(folds)]
-    held_rows = [_spread(rows, MOST_ROWS_PER_FOLD) for rows in fold_rows]
+    most = len(y) if len(y) <= MOST_HELD_OUT else MOST_HELD_OUT // len(fold_rows)
+    held_rows = [_spread(rows, most) for rows in fold_rows]
     # Ranks past the first one that keeps every eigenvalue would repeat it.
     rank = min(len(y) - 1, spectra.shape[1])
     n_components = n_components[: np.searchsorted(n_components, rank - 1) + 1]
@@ -141,7 +142,7 @@ def _cross_validate(
         )
 
     d = spectra.shape[1]
-    if largest_fold <= MOST_ROWS_PER_FOLD and (len(y) <= d or largest_fold <= max(40, d / 2)):
+    if len(y) <= MOST_HELD_OUT and (len(y) <= d or largest_fold <= max(40, d / 2)):
         decomposition = Decomposition.of_rows(view(spectra), basis)
         floors = decomposition.floors(n_components)
         held_out = decomposition.without_rows(basis, held_rows, floors)

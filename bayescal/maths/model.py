@@ -23,7 +23,7 @@ class Model:
     """From spectra to statistics. It is a dataclass, so that it can be saved."""
     likelihood: Likelihood
     held_out_rows: Array
-    """The calibration rows that were cross-fitted, in rising order: all, up to 20,000."""
+    """The calibration rows that were cross-fitted, in rising order: all, up to 24,000."""
     held_out_features: Array
     held_out_likelihood: Likelihood
     set_aside: Array
