@@ -67,11 +67,11 @@ class ModelScores:
         return self.directions is not None
 
     def __call__(self, spectra: Array) -> Scores:
-        return self._scores(self.model.likelihood, self.model.features(spectra))
+        return self.of_features(self.model.likelihood, self.model.features(spectra))
 
     def held_out(self) -> Scores:
         """The cross-fitted scores of the rows `model.held_out_rows`."""
-        return self._scores(self.model.held_out_likelihood, self.model.held_out_features)
+        return self.of_features(self.model.held_out_likelihood, self.model.held_out_features)
 
     def _summarise(self, likelihood: Likelihood, features: Array) -> Array:
         def summarise(chunk: Array) -> Array:
@@ -80,7 +80,8 @@ class ModelScores:
 
         return map_rows(summarise, likelihood.row_size, features)
 
-    def _scores(self, likelihood: Likelihood, features: Array) -> Scores:
+    def of_features(self, likelihood: Likelihood, features: Array) -> Scores:
+        """The scores of rows whose features are at hand."""
         if self.directions is None:
             summary = self._summarise(likelihood, features)
             return Scores(summary[:, :1], summary[:, 1:2], features[:, MISFIT])
