@@ -79,7 +79,7 @@ def references_in(data: xr.Dataset, columns: dict[str, Any]) -> xr.Dataset:
 
 
 def reference_sd(data: xr.Dataset, y: xr.DataArray | xr.Dataset, given: Sequence[str]) -> Any:
-    """Each analyte's reference standard deviation: a number, a column's values, or None."""
+    """Each analyte's reference standard deviation: a number, or a column's values."""
 
     def parse(text: str) -> Any:
         try:
@@ -87,6 +87,9 @@ def reference_sd(data: xr.Dataset, y: xr.DataArray | xr.Dataset, given: Sequence
         except ValueError:
             return find_variable(data, text, numeric=True).values
 
-    if isinstance(y, xr.DataArray):
-        return by_analyte("--reference-sd", given, [str(y.name)], parse)[str(y.name)]
-    return by_analyte("--reference-sd", given, [str(name) for name in y], parse)
+    several = isinstance(y, xr.Dataset)
+    names = [str(name) for name in (y if several else [y.name])]
+    sds = by_analyte("--reference-sd", given, names, parse)
+    if lacking := [name for name in names if sds[name] is None]:
+        raise ValueError(f"--reference-sd has no value for {first_few(lacking)}. Add one, or 0.")
+    return sds if several else sds[names[0]]

@@ -11,7 +11,7 @@ from bayescal.calibration import Calibration
 from bayescal.cli.console import Columns
 from bayescal.labels.references import ANALYTE
 from bayescal.posterior import Posterior
-from bayescal.wording import rounded
+from bayescal.wording import OF, rounded
 
 if TYPE_CHECKING:
     from bayescal.validation import Agreement
@@ -48,7 +48,7 @@ def results(
         decisions, judged = posterior.decide(lower, upper, risk), np.isin(analytes, limited)
         columns["probability"] = _fixed(decisions["probability"].where(judged), 4)
         columns["decision"] = _texts(decisions["decision"].where(judged, ""))
-    return columns | {"prob": [f"{prob:g}"] * len(table), "of": [posterior.of] * len(table)}
+    return columns | {"prob": [f"{prob:g}"] * len(table), "of": [OF[posterior.of]] * len(table)}
 
 
 def overview(model: Calibration, rows_read: int) -> Columns:
