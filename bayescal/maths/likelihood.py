@@ -126,7 +126,7 @@ class DistanceLikelihood:
 
         above = np.clip(np.searchsorted(levels, inside), 1, len(levels) - 1)
         gap = (levels[above] - inside) * (inside - levels[above - 1])
-        scale = scale + (pace * curvature[third] * gap / 8) ** 2
+        scale = scale + (pace * curvature[third] * gap / 6) ** 2
 
         # A reading within its own noise of the range is no evidence of lying outside it.
         beyond = np.maximum(np.abs(best_y - inside) - 2 * sd, 0)
