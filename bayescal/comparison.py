@@ -13,7 +13,7 @@ import sklearn
 import xarray as xr
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from bayescal.calibration import Calibration
 from bayescal.calibration_set import CalibrationSet, Problem
