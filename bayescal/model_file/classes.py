@@ -7,6 +7,8 @@ from importlib import import_module
 
 _BY_MODULE = {
     "analyte": ["Analyte"],
+    "bayesian.estimator": ["BayesianCalibration", "SampledModel"],
+    "bayesian.scored": ["ScoreStatistics", "ScoredStandards", "VaguePrior"],
     "calibration_set": ["CalibrationSet"],
     "inverse": ["InverseCalibration"],
     "labels.references": ["Reference"],
@@ -15,9 +17,11 @@ _BY_MODULE = {
     "maths.distance": ["Distance"],
     "maths.fitted": ["Surface"],
     "maths.likelihood": ["DistanceLikelihood", "NoiseScale"],
+    "maths.mixture": ["MixtureLikelihood", "Noise"],
     "maths.model": ["Model"],
     "maths.priors": ["SmoothPrior"],
     "maths.projection": ["Projection", "Projections", "View"],
+    "maths.score_design": ["ScoreDesign", "Specimens"],
     "maths.scores": ["ModelScores", "ScoreReader"],
 }
 _HOMES = {name: f"bayescal.{module}" for module, names in _BY_MODULE.items() for name in names}

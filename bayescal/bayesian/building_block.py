@@ -1,0 +1,108 @@
+"""Add the likelihood of spectra to a user's own PyMC model, with the calibration's uncertainty."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.pytensorf import constant_fold
+
+from bayescal.bayesian.score_model import observe
+from bayescal.maths.curves import Tensor
+from bayescal.maths.mixture import (
+    COVARIATE,
+    EXCESS,
+    SCANS,
+    SLOPE_ERROR,
+    Draws,
+    MixtureLikelihood,
+    Noise,
+    covariance_root,
+)
+from bayescal.notices import SamplingWarning, UnlikeCalibrationWarning
+from bayescal.posterior import Posterior
+from bayescal.wording import first_few
+
+
+def add_likelihood(name: str, y: Any, posterior: Posterior, draws: Draws) -> Tensor:
+    """Observe the scores behind `posterior`, which is of one analyte, as a function of y."""
+    model = pm.Model.get_context(error_if_none=False)
+    if model is None:
+        raise TypeError("Call add_likelihood inside your own `with pm.Model():` block.")
+    if model.name_for(name) in model.named_vars:
+        raise ValueError(f"The model already has a variable {name!r}. Pass another name=.")
+    part = posterior.parts[0]
+    likelihood = part.inference.likelihood
+    assert isinstance(likelihood, MixtureLikelihood)
+    y = part.inference.standardise(_one_per_specimen(y, part.features.shape[:-1]))
+    _check_flags(posterior)
+
+    design, features = likelihood.design, part.features.values.reshape(len(posterior), -1)
+    curve, strays, noise = _shared_calibration(f"{name}_calibration", likelihood, draws)
+    mean = curve @ design.basis(y, pt).T
+    if likelihood.bend_sd.any() or features[:, SLOPE_ERROR].any():
+        below, above = design.past_ends(y, likelihood.bend_sd, features[:, SLOPE_ERROR], pt)
+        mean = mean + strays[:, :1] * below + strays[:, 1:] * above
+    fixed = design.fixed_variance(features[:, SCANS])
+    variance = noise.variance(fixed, *design.growth_terms(y, features[:, COVARIATE], pt), pt)
+    scores = features[:, 0] if len(likelihood.curve) == 1 else features[:, :COVARIATE]
+    return observe(name, scores, mean, variance * features[:, EXCESS], 0, noise.dof, None)
+
+
+def _shared_calibration(
+    name: str, likelihood: MixtureLikelihood, draws: Draws
+) -> tuple[Tensor, Tensor, Noise]:
+    """r's coefficients, how it strays past each end, and the noise: a normal fit to the draws."""
+    q, k = likelihood.curve.shape
+    noise = draws.noise
+    joint = np.vstack(
+        [
+            (draws.departure - draws.departure.mean(axis=-1, keepdims=True)).reshape(q * k, -1),
+            np.log(noise.noise[:, 0]),
+            [np.log(noise.dof - 2), noise.level_power, noise.covariate_power],
+        ]
+    )
+    deviates = pm.Normal(name, shape=len(joint) + 2 * q)
+    values = joint.mean(axis=1) + covariance_root(joint) @ deviates[: len(joint)]
+    return (
+        likelihood.curve + values[: q * k].reshape((q, k)),
+        deviates[len(joint) :].reshape((q, 2)),
+        Noise(pt.exp(values[q * k : -3])[:, None], 2 + pt.exp(values[-3]), values[-2], values[-1]),
+    )
+
+
+def _one_per_specimen(y: Any, shape: tuple[int, ...]) -> Tensor:
+    y = pt.as_tensor(y, allow_xtensor_conversion=True)
+    lengths = constant_fold(tuple(y.shape), raise_not_constant=False)
+    given = tuple(int(pt.as_tensor(length).eval(mode="FAST_COMPILE")) for length in lengths)
+    if given not in ((), shape):
+        raise ValueError(
+            f"y has shape {given}, but the spectra are of {shape} specimens. Give y one value "
+            "for each, or one for all; for repeated scans of a specimen, pass replicates=."
+        )
+    return pt.broadcast_to(y, shape).ravel()
+
+
+def _check_flags(posterior: Posterior) -> None:
+    flags = posterior.flags
+    rows = {flag: np.flatnonzero(flags[flag].values).tolist() for flag in flags}
+    if rows["invalid"]:
+        raise ValueError(
+            f"The spectra of specimen number {first_few(rows['invalid'])} are not finite. "
+            "Leave them out of X and of y."
+        )
+    if rows["unlike_calibration"]:
+        warnings.warn(
+            f"The spectra of specimen number {first_few(rows['unlike_calibration'])} are unlike "
+            "the calibration's (unlike_calibration), so what they say about y may be wrong.",
+            UnlikeCalibrationWarning,
+            stacklevel=4,
+        )
+    if rows["multimodal"]:
+        warnings.warn(
+            f"The spectra of specimen number {first_few(rows['multimodal'])} fit two values of y, "
+            "and NUTS may find only one. Rule the other out in your prior, or use pm.sample_smc.",
+            SamplingWarning,
+            stacklevel=4,
+        )

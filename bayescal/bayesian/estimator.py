@@ -1,0 +1,265 @@
+"""The fully Bayesian calibration: r, the noise and the true reference values are uncertain."""
+
+import warnings
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.special import chdtr
+
+from bayescal.analyte import Analyte
+from bayescal.bayesian.scored import ScoredStandards, ScoreStatistics, score_standards
+from bayescal.calibration import Calibration
+from bayescal.calibration_set import CalibrationSet, Problem
+from bayescal.inverse import InverseCalibration
+from bayescal.labels.references import position_of_analyte
+from bayescal.maths import Array
+from bayescal.maths.likelihood import Likelihood
+from bayescal.maths.mixture import REFERENCE_VARIANCE, Draws, MixtureLikelihood
+from bayescal.maths.model import Model
+from bayescal.notices import ReferenceWarning
+from bayescal.posterior import for_analyte
+
+_OVERSTATED_LEVEL = 0.002
+
+
+@dataclass(kw_only=True)
+class SampledModel(Model):
+    scored: ScoredStandards
+    priors: dict[str, Any]
+    trace: xr.DataTree
+    """The groups `posterior` and `sample_stats`."""
+
+
+class BayesianCalibration(Calibration):
+    """Scores = r(Y) + noise as a PyMC model, on a few cross-fitted scores of another estimator.
+
+    `fit` samples the calibration once. Unknowns are then integrated by quadrature over the
+    draws, which needs no PyMC. References may be censored ("<0.5"). docs/bayesian.md has the
+    equations.
+
+    Parameters
+    ----------
+    estimator : InverseCalibration or StackedCalibration, optional
+        What turns spectra into scores; by default `InverseCalibration()`. Its own `prior` and
+        `bounds` play no part.
+    reference_sd : float, array or dict by analyte, optional
+        The standard deviation of the reference method, in y's units: one value, or one for each
+        row of X. A Series or DataArray labelled by specimen may hold more specimens than X, as
+        cross-validation needs. With it, results are of the true content unless `of="reference"`.
+    prior : "smooth", "flat", "empirical" or a SciPy distribution
+        The prior on Y, unless another is given at prediction.
+    bounds : (lower, upper), optional
+        What Y cannot pass, such as (0, None). Like `prior`, it may be a dict by analyte.
+    priors : dict, optional
+        Priors on the calibration's parameters, in place of the defaults. Each is the name of a
+        PyMC distribution and its parameters: `{"noise": ("HalfNormal", {"sigma": 2})}`.
+    draws, tune, chains : int
+        The draws that each chain keeps, those it tunes on, and the number of chains.
+    target_accept : float
+        Nearer to one, NUTS takes smaller steps and diverges less.
+    progressbar : bool
+        Whether to show a progress bar while sampling.
+    random_state : int or None
+        Seeds the sampler. None gives other draws in each fit.
+    """
+
+    _takes_censored = True
+
+    def __init__(
+        self,
+        estimator: Calibration | None = None,
+        *,
+        reference_sd: Any = None,
+        prior: Any = "smooth",
+        bounds: Any = None,
+        priors: dict[str, tuple[str, dict[str, float]]] | None = None,
+        draws: int = 1000,
+        tune: int = 400,
+        chains: int = 4,
+        target_accept: float = 0.9,
+        progressbar: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.reference_sd = reference_sd
+        self.prior = prior
+        self.bounds = bounds
+        self.priors = priors
+        self.draws = draws
+        self.tune = tune
+        self.chains = chains
+        self.target_accept = target_accept
+        self.progressbar = progressbar
+        self.random_state = random_state
+
+    def build_model(
+        self, X: Any, y: Any, groups: Any = None, replicates: Any = None, analyte: str | None = None
+    ) -> Any:
+        """The `pymc.Model` that `fit` would sample, for looking at its priors. Nothing is kept."""
+        from bayescal.bayesian.score_model import build, with_defaults
+
+        problems = CalibrationSet.of(X, y, groups, replicates).problems(self.bounds, True)
+        names = [problem.reference.name for problem in problems]
+        _, scored = self._score(problems[position_of_analyte(names, analyte)])
+        return build(scored.design, scored.specimens, scored.names, with_defaults(self.priors))
+
+    def to_datatree(self, analyte: str | None = None) -> xr.DataTree:
+        """The calibration's draws, with every group that ArviZ's checks and comparisons need.
+
+        `posterior["true"]` has the standards' true values, if they were uncertain.
+        """
+        from bayescal.bayesian.draws import with_groups
+
+        chosen = self._analyte(analyte)
+        model = _sampled(chosen)
+        return with_groups(model.trace, model.scored, model.priors, chosen, self.random_state)
+
+    def add_likelihood(
+        self,
+        y: Any,
+        X: Any,
+        replicates: Any = None,
+        *,
+        name: str = "spectra",
+        analyte: str | None = None,
+    ) -> Any:
+        """Inside `with pm.Model():`, add the likelihood of spectra X given your own variable y.
+
+        y is in the analyte's units, with one value for each spectrum (for each specimen, with
+        `replicates`) or one for all. No prior is put on it. The calibration's uncertainty is
+        added once, as `{name}_calibration`, and all the specimens share it.
+        """
+        from bayescal.bayesian.building_block import add_likelihood
+
+        chosen = self._analyte(analyte)
+        posterior = self.predict_posterior(X, replicates=replicates)
+        if posterior.analytes is not None:
+            posterior = posterior.sel(analyte=chosen.name)
+        return add_likelihood(name, y, posterior, Draws.of(_sampled(chosen).trace["posterior"]))
+
+    def _score(self, problem: Problem) -> tuple[ScoreStatistics, ScoredStandards]:
+        self._check_parameters()
+        estimator = InverseCalibration() if self.estimator is None else self.estimator
+        return score_standards(estimator, problem, _reference_variance(self.reference_sd, problem))
+
+    def _fit_model(self, problem: Problem) -> Model:
+        from bayescal.bayesian.draws import sample_calibration
+        from bayescal.bayesian.score_model import with_defaults
+        from bayescal.convergence import warn_if_not_converged
+
+        priors = with_defaults(self.priors)
+        read, scored = self._score(problem)
+        trace = sample_calibration(
+            scored,
+            priors,
+            draws=self.draws,
+            tune=self.tune,
+            chains=self.chains,
+            target_accept=self.target_accept,
+            progress_bar=bool(self.progressbar),
+            seed=self.random_state,
+        )
+        advice = f"Fit {problem.reference.name} again with more draws, tune or target_accept."
+        warn_if_not_converged(trace, advice=advice)
+
+        likelihood = MixtureLikelihood.of(scored.design, Draws.of(trace["posterior"]))
+        features = likelihood.features(scored.statistics, np.ones(len(scored.rows)))
+        features[:, REFERENCE_VARIANCE] = scored.specimens.reference_variance[scored.codes]
+        _warn_if_overstated(likelihood, features, scored, problem.reference.name)
+        held_out = likelihood.left_out(features, scored.specimens.y[scored.codes])
+        return SampledModel(
+            read,
+            likelihood,
+            scored.rows,
+            held_out,
+            likelihood,
+            scored.set_aside,
+            scored=scored,
+            priors=priors,
+            trace=trace,
+        )
+
+    def _likelihood(self, likelihood: Likelihood, of: str | None) -> tuple[Likelihood, str]:
+        assert isinstance(likelihood, MixtureLikelihood)
+        if self.reference_sd is None:
+            return super()._likelihood(likelihood, of)
+        return replace(likelihood, of_reference=of == "reference"), of or "true"
+
+    def _check_parameters(self) -> None:
+        if isinstance(self.estimator, BayesianCalibration) or not isinstance(
+            self.estimator, Calibration | None
+        ):
+            raise ValueError(
+                f"estimator must be an InverseCalibration or a StackedCalibration, not "
+                f"{self.estimator!r}. A scikit-learn regressor can be a learner of the stack."
+            )
+        for name, least in {"draws": 10, "tune": 10, "chains": 1, "random_state": 0}.items():
+            value = getattr(self, name)
+            unseeded = name == "random_state" and value is None
+            if not (unseeded or (isinstance(value, Integral) and int(value) >= least)):
+                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
+        if not (isinstance(self.target_accept, Real) and 0 < self.target_accept < 1):
+            raise ValueError(
+                f"target_accept must lie between 0 and 1, such as 0.9, not {self.target_accept!r}."
+            )
+
+
+def _sampled(analyte: Analyte) -> SampledModel:
+    assert isinstance(analyte.model, SampledModel)
+    return analyte.model
+
+
+def _reference_variance(reference_sd: Any, problem: Problem) -> Array:
+    """The reference method's variance for each of the problem's rows, in standard units."""
+    if reference_sd is None:
+        return np.zeros(len(problem.rows))
+    name, names = problem.reference.name, problem.names
+    given = for_analyte(reference_sd, name)
+    if isinstance(given, xr.DataArray) and given.ndim == 1:
+        given = given.to_series()
+    if isinstance(given, pd.Series) and given.index.is_unique and set(names) <= set(given.index):
+        given = given.loc[names]
+    try:
+        sds = np.broadcast_to(np.asarray(given, dtype=float), names.shape)[problem.rows]
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"reference_sd for {name} must be one number, or one for each of the {len(names)} "
+            f"spectra in X, not {type(given).__name__} of shape {np.shape(given)}. For "
+            "cross-validation, label it and X by specimen; for several analytes, use a dict."
+        ) from None
+    bad = ~(np.isfinite(sds) & (sds >= 0))
+    if bad.any():
+        raise ValueError(
+            f"reference_sd for {name} is {sds[bad][0]:g} for specimen "
+            f"{names[problem.rows][bad][0]}. Give a standard deviation, zero or more."
+        )
+    if np.median(sds) >= problem.scale:
+        raise ValueError(
+            f"reference_sd for {name} is {np.median(sds):g}, but the reference values themselves "
+            f"have an sd of only {problem.scale:g}. Check its units, or widen the standards' range."
+        )
+    return (sds / problem.scale) ** 2
+
+
+def _warn_if_overstated(
+    likelihood: MixtureLikelihood, features: Array, scored: ScoredStandards, name: str
+) -> None:
+    """Too large a reference_sd leaves no error to the spectra, and so makes intervals too narrow."""
+    specimens = scored.specimens
+    stated = (specimens.censoring == 0) & (specimens.reference_variance > 0)
+    rows = np.unique(scored.codes, return_index=True)[1][stated]
+    if len(rows) == 0:
+        return
+    squares = likelihood.over_reference_error(features[rows], specimens.y[stated]) ** 2
+    if chdtr(len(rows), squares.sum()) < _OVERSTATED_LEVEL:
+        warnings.warn(
+            f"reference_sd for {name} looks too large: spectra and references differ by only "
+            f"{np.sqrt(squares.mean()):.0%} of it, so intervals of the true content may be too "
+            "narrow. Give the reference method's standard deviation, not a wider tolerance.",
+            ReferenceWarning,
+            stacklevel=4,
+        )

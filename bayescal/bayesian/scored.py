@@ -1,0 +1,129 @@
+"""Condense one analyte's standards into the cross-fitted scores that the Bayesian model fits."""
+
+from dataclasses import dataclass, replace
+from types import ModuleType
+
+import numpy as np
+
+from bayescal.calibration import Calibration
+from bayescal.calibration_set import FEWEST_SPECIMENS, Problem
+from bayescal.maths import Array
+from bayescal.maths.chunks import map_rows
+from bayescal.maths.curves import Tensor
+from bayescal.maths.folds import block_means, number_by_appearance
+from bayescal.maths.handover import Handover
+from bayescal.maths.likelihood import DRIFT, END, DistanceLikelihood, Likelihood
+from bayescal.maths.priors import Prior
+from bayescal.maths.quadrature import integrate
+from bayescal.maths.score_design import ScoreDesign, Specimens
+from bayescal.maths.scores import ModelScores
+
+
+@dataclass
+class VaguePrior(Prior):
+    """A Student-t (4 d.f., scale 5). It hardly shrinks the score, so that r is nearly straight."""
+
+    def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
+        return -2.5 * xp.log1p(y * y / 100)
+
+
+@dataclass
+class ScoreStatistics:
+    """From spectra to [scores, covariate, slope error, misfit].
+
+    Past the standards the estimator widens on the far side only. A score and its variance
+    cannot say that, so the widening is taken out and handed on as a signed error in r's slope.
+    """
+
+    source: ModelScores
+
+    def __call__(self, spectra: Array) -> Array:
+        model = self.source.model
+        return self._statistics(model.likelihood, model.features(spectra))
+
+    def held_out(self) -> Array:
+        model = self.source.model
+        return self._statistics(model.held_out_likelihood, model.held_out_features.copy())
+
+    def _statistics(self, likelihood: Likelihood, features: Array) -> Array:
+        inverse, columns = likelihood, features
+        if isinstance(likelihood, Handover):
+            inverse, columns = likelihood.beyond, features[:, : likelihood.n_features]
+        assert isinstance(inverse, DistanceLikelihood)
+        slope_error = columns[:, DRIFT] / np.sqrt(inverse.distance.squared_speed(columns[:, END]))
+        # A handover goes by whether there is any drift, so a trace of it stays.
+        columns[:, DRIFT] *= 1e-100
+        scores = self.source.of_features(likelihood, features)
+        slope_error *= not self.source.folded
+        return np.column_stack([scores.values, scores.covariates, slope_error, scores.misfit])
+
+
+@dataclass
+class ScoredStandards:
+    design: ScoreDesign
+    specimens: Specimens
+    names: Array
+    """Each specimen's name, which is that of its first row."""
+    rows: Array
+    """The problem's rows that have a score, in rising order."""
+    codes: Array
+    """The specimen of each of `rows`."""
+    statistics: Array
+    set_aside: Array
+    """Rows that the estimator set aside. Their scores count like any others."""
+
+
+def score_standards(
+    estimator: Calibration, problem: Problem, reference_variance: Array
+) -> tuple[ScoreStatistics, ScoredStandards]:
+    """Fit the estimator to the references that are numbers, and score every standard unseen."""
+    standards, censoring = problem.standards, problem.reference.censoring
+    known, censored = np.flatnonzero(censoring == 0), np.flatnonzero(censoring)
+    model = estimator._fit_model(_without_limits(problem, known) if len(censored) else problem)
+    source = replace(ModelScores.of(model, standards.y[known]), prior=VaguePrior(-np.inf, np.inf))
+    read = ScoreStatistics(source)
+
+    rows, statistics = known[model.held_out_rows], read.held_out()
+    y = standards.y.copy()
+    if len(censored):
+        spectra = standards.spectra[censored]
+        y[censored] = _beyond_limits(source, spectra, y[censored], censoring[censored])
+        rows, statistics = np.append(rows, censored), np.vstack([statistics, read(spectra)])
+        rows, statistics = np.sort(rows), statistics[np.argsort(rows)]
+
+    scores, covariate = statistics[:, :-3], statistics[:, -3]
+    codes = number_by_appearance(standards.specimens[rows])
+    by_row = (y, standards.y, censoring, reference_variance)
+    specimens = Specimens.of(codes, scores, covariate, *(column[rows] for column in by_row))
+    set_aside = known[model.set_aside]
+    doubtful = block_means(1.0 * np.isin(rows, set_aside), codes) > 0.5
+    trusted = (specimens.censoring == 0) & ~doubtful
+    design = ScoreDesign.of(specimens, scores, codes, trusted, source.folded)
+    names = problem.names[problem.rows[rows[np.unique(codes, return_index=True)[1]]]]
+    return read, ScoredStandards(design, specimens, names, rows, codes, statistics, set_aside)
+
+
+def _without_limits(problem: Problem, known: Array) -> Problem:
+    standards, reference = problem.standards.subset(known), problem.reference.subset(known)
+    count = len(np.unique(standards.specimens))
+    if count < FEWEST_SPECIMENS or np.ptp(standards.y) == 0 or np.ptp(standards.blocks) == 0:
+        raise ValueError(
+            f"Only {count} sample(s) of {reference.name} have a number as their reference, and "
+            f"the rest a limit. At least {FEWEST_SPECIMENS} are needed, with different values "
+            "and from more than one group. Add standards that the reference method can measure."
+        )
+    return replace(problem, standards=standards, reference=reference, rows=problem.rows[known])
+
+
+def _beyond_limits(source: ModelScores, spectra: Array, limits: Array, sides: Array) -> Array:
+    """The posterior median of each value on its side of the limit; the limit if none lies there."""
+    likelihood = source.model.likelihood
+
+    def medians(features: Array, limits: Array, sides: Array) -> Array:
+        cells = integrate(likelihood.along_y(features), len(features), source.prior, source.span)
+        below = cells.cdf(limits[:, None])[:, 0]
+        mass = np.where(sides < 0, below, 1 - below)
+        median = cells.quantile((below + sides * mass / 2)[:, None])[:, 0]
+        return np.where(mass > 0.01, median, limits)
+
+    return map_rows(medians, likelihood.row_size, source.model.features(spectra), limits, sides)
