@@ -44,10 +44,12 @@ class Analyte:
     @cached_property
     def _priors(self) -> dict[str, Any]:
         low, high = (np.array(self.bounds) - self.centre) / self.scale
+        # A mistyped reference must not stretch the prior, or the range that the flag judges by.
+        trusted = np.delete(self.y, self.model.set_aside)
         return {
-            "smooth": SmoothPrior.over(self.y, low, high),
-            "flat": flat_prior(self.y, low, high),
-            "empirical": EmpiricalPrior.over(self.y),
+            "smooth": SmoothPrior.over(trusted, low, high),
+            "flat": flat_prior(trusted, low, high),
+            "empirical": EmpiricalPrior.over(trusted),
         }
 
     def prior(self, prior: Any) -> Prior:

@@ -19,7 +19,7 @@ from bayescal.calibration_set import CalibrationSet, Problem
 from bayescal.detection import DetectionLimits, detection_limits
 from bayescal.diagnostics import overview, suspect_references
 from bayescal.labels.references import as_codes, position_of_analyte
-from bayescal.labels.spectra import SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
+from bayescal.labels.spectra import ROW_DIMS, SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
 from bayescal.maths import Array
 from bayescal.maths.likelihood import Likelihood
 from bayescal.maths.model import Model
@@ -274,5 +274,7 @@ def _first_few(labels: Array) -> str:
 def _bare(result: xr.DataArray, X: Any) -> Array | xr.DataArray:
     """A table of spectra gives an array. An image, a time series or lazy input keeps its labels."""
     spectra = as_spectra(X) if isinstance(X, xr.DataArray | xr.Dataset) else None
-    is_table = spectra is None or (spectra.dims[:-1] == (SPECIMEN,) and not spectra.chunks)
+    is_table = spectra is None or (
+        spectra.dims[-2] in ROW_DIMS and spectra.ndim == 2 and not spectra.chunks
+    )
     return result.values if is_table else result

@@ -124,13 +124,13 @@ class InverseCalibration(Calibration):
                 f"{len(problem.rows):,}. Use the default InverseCalibration()."
             )
         engine: Any = published if as_published else floored
-        bandwidths = np.array(engine.BANDWIDTHS)
-        if self.bandwidth is not None:
-            bandwidths = np.unique(self.bandwidth) / problem.scale
         ranks = np.unique(engine.N_COMPONENTS if self.n_components is None else self.n_components)
         n_folds = self.cv or (10 if len(problem.rows) <= 1000 else 5)
 
         def fit(part: Standards) -> SpectrumFit:
+            bandwidths = part.y.std() * np.array(engine.BANDWIDTHS)
+            if self.bandwidth is not None:
+                bandwidths = np.unique(self.bandwidth) / problem.scale
             folds = assign_folds(part.blocks, part.y, n_folds, self.random_state)
             if as_published:
                 return published.fit_published(

@@ -12,6 +12,7 @@ import xarray as xr
 
 from bayescal.analyte import Analyte
 from bayescal.labels.references import ANALYTE, along_analytes
+from bayescal.labels.spectra import labelled_for_draws
 from bayescal.maths import Array
 from bayescal.maths.inference import FLAGS, MOST_MODES, Inference
 from bayescal.maths.likelihood import MISFIT
@@ -305,7 +306,12 @@ class Posterior:
         }
         method = partial(Inference.draws, count=chains * draws)
         flat = self._in_units(self._apply(method, "_draw", chains * draws, seeds))
-        y = flat.coarsen(_draw=draws).construct(_draw=("chain", "draw")).assign_attrs(flat.attrs)
+        y = (
+            labelled_for_draws(flat)
+            .coarsen(_draw=draws)
+            .construct(_draw=("chain", "draw"))
+            .assign_attrs(flat.attrs)
+        )
         y = y.assign_coords(chain=np.arange(chains), draw=np.arange(draws))
         attrs = {"of": self.of, "inference_method": "independent draws from quadrature"}
         posterior = xr.Dataset({"y": y.transpose("chain", "draw", ...)}, attrs=attrs)

@@ -10,6 +10,7 @@ import xarray as xr
 from bayescal.convergence import warn_if_not_converged
 from bayescal.jumps import AtomProposal, Jump, PeakProposal
 from bayescal.labels.references import ANALYTE
+from bayescal.labels.spectra import labelled_for_draws
 from bayescal.maths import Array
 from bayescal.maths.curves import Tensor
 from bayescal.maths.priors import EmpiricalPrior
@@ -28,7 +29,7 @@ def build_model(posterior: Posterior) -> pm.Model:
 
     Under the empirical prior the latent is "standard", and "y" is that standard's value.
     """
-    misfit, parts = posterior.misfit, posterior.parts
+    misfit, parts = labelled_for_draws(posterior.misfit), posterior.parts
     if misfit.isnull().any():
         first = np.argwhere(misfit.isnull().values)[0][0]
         raise ValueError(

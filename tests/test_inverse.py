@@ -117,8 +117,9 @@ def test_a_constant_channel_does_no_harm():
 def test_extreme_shapes_fit(n, d, noise):
     rng, y = np.random.default_rng(0), uniform(n + 20)
     X = np.outer(y, 1 + rng.random(d)) + rng.normal(0, noise, (n + 20, d))
-    found = InverseCalibration().fit(X[:n], y[:n]).predict(X[n:])
-    np.testing.assert_allclose(found, y[n:], atol=0.05)
+    posterior = InverseCalibration().fit(X[:n], y[:n]).predict_posterior(X[n:])
+    np.testing.assert_allclose(posterior.mean(), y[n:], atol=0.05)
+    assert not posterior.flags["multimodal"].any()
 
 
 @pytest.mark.parametrize("highs", [5, 2])
@@ -235,3 +236,20 @@ def test_jupyter_shows_the_cross_validated_error():
     html = model._repr_mimebundle_()["text/html"]
     assert "RMSECV, posterior mean" in html
     assert "<th>&lt;b&gt;</th>" in html
+
+
+@pytest.mark.parametrize("fault", ["spectrum", "reference"])
+def test_one_wild_row_spoils_neither_the_fit_nor_the_intervals(fault):
+    y, coverage, errors = uniform(240), [], []
+    for seed in range(10):
+        X, references = band(y, seed=seed), y[:40].copy()
+        if fault == "spectrum":
+            X[0] = np.random.default_rng(seed).normal(0, 1000, 20)
+        else:
+            references[0] = 9999
+        model = InverseCalibration().fit(X[:40], references)
+        coverage.append(covered(model.predict_interval(X[40:], 0.9), y[40:]))
+        errors.append(np.std(model.predict(X[40:]) - y[40:]))
+    assert np.mean(coverage) > 0.86
+    assert np.mean(errors) < 0.007
+    assert "outside_range" in model.predict_posterior(band(15)).summary()["flag"].item()

@@ -1,6 +1,8 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 from spectra import STANDARDS, band, folded, saturating, uniform
 
@@ -162,3 +164,16 @@ def test_published_has_every_posterior_method():
     assert posterior.probability(upper=5).item() == pytest.approx((draws < 5).mean(), abs=0.02)
     low, high = np.nanmin(posterior.hdi(0.9)), np.nanmax(posterior.hdi(0.9))
     assert ((low <= draws) & (draws <= high)).mean() >= 0.88
+
+
+def test_a_prior_with_poles_at_its_ends(posterior):
+    arcsine = posterior.with_prior(stats.beta(0.5, 0.5, -5, 20))
+    np.testing.assert_allclose(arcsine.mean(), posterior.with_prior("flat").mean(), atol=0.03)
+
+
+def test_arviz_takes_repeated_names_and_an_image_with_a_y_axis(model):
+    X = band([1, 5], 0.5, 1)
+    repeated = model.predict_posterior(pd.DataFrame(X, index=["a", "a"])).to_datatree(50)
+    assert list(az.summary(repeated).index) == ["y[a (1)]", "y[a (2)]"]
+    image = model.predict_posterior(xr.DataArray(X[None], dims=("y", "x", "band")))
+    assert len(az.summary(image.to_datatree(50))) == 2

@@ -12,6 +12,8 @@ from bayescal.maths import Array
 from bayescal.maths.chunks import row_slices
 
 SPECIMEN, WAVELENGTH = "specimen", "wavelength"
+ROW_DIMS = (SPECIMEN, "sample", "dim_0")
+"""What a plain list of spectra is called, as opposed to an image or a time series."""
 # Two channels are the same if they differ by less than this share of the closest spacing.
 _SAME_CHANNEL = 0.01
 
@@ -69,7 +71,8 @@ def _channel_labels(labels: Any) -> Array:
 def _from_dataarray(X: xr.DataArray) -> xr.DataArray:
     if X.ndim == 0 or X.dtype.kind not in "fiu" or X.size == 0:
         raise ValueError(f"X must hold numbers along an axis, not {X.dtype} of shape {X.shape}.")
-    axis = next((name for name in (WAVELENGTH, "wavenumber") if name in X.dims), X.dims[-1])
+    others = [dim for dim in reversed(X.dims) if dim not in ROW_DIMS]
+    axis = next(name for name in (WAVELENGTH, "wavenumber", *others, X.dims[-1]) if name in X.dims)
     X = X.transpose(..., axis)
     if axis != WAVELENGTH:
         X = X.rename({axis: WAVELENGTH})
@@ -82,6 +85,18 @@ def _from_dataarray(X: xr.DataArray) -> xr.DataArray:
 def specimen_names(spectra: xr.DataArray) -> Array:
     """The labels along the first dimension, or its row numbers."""
     return spectra[spectra.dims[0]].values
+
+
+def labelled_for_draws(result: xr.DataArray) -> xr.DataArray:
+    """ArviZ needs distinct labels, and keeps the names "sample" and "y" for itself and for Y."""
+    result = result.rename({dim: f"{dim}_" for dim in ("sample", "y") if dim in result.dims})
+    for dim, index in result.indexes.items():
+        if index.has_duplicates:
+            repeats = pd.Series(index).groupby(index).cumcount() + 1
+            result[dim] = [
+                f"{label} ({count})" for label, count in zip(index, repeats, strict=True)
+            ]
+    return result
 
 
 def refuse_non_finite(spectra: xr.DataArray) -> None:

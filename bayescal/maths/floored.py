@@ -65,7 +65,8 @@ def fit_floored(
         for held, rows in zip(held_out, fold_rows, strict=True)
     ]
     errors = [h.predicted[..., 0] - basis[r, 0] for h, r in zip(held_out, held_rows, strict=True)]
-    finest = np.clip(0.15 * np.median(np.abs(np.hstack(errors)), axis=1).min(), 1e-6, 0.02)
+    least_error = np.median(np.abs(np.hstack(errors)), axis=1).min()
+    finest = y.std() * np.clip(0.15 * least_error, 1e-6, 0.02)
     truths = [y[rows] for rows in held_rows]
     sums, counts, temperature = score_candidates(quadratics, truths, smoother.basis, finest)
     weights = weigh_candidates(sums, counts, len(views))

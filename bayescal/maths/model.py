@@ -54,7 +54,7 @@ def fit_model(
         cross_fit = fitted.cross_fit
         if extra is not None:
             cross_fit.statistics = np.hstack([cross_fit.statistics, extra[cross_fit.rows]])
-        held_out, features = calibrate(cross_fit, standards.y, standards.specimens, fixed, widens)
+        held_out, features = calibrate(cross_fit, standards, set_aside, fixed, widens)
         order = np.argsort(cross_fit.rows)
         return Model(
             fitted.projections,

@@ -48,6 +48,8 @@ class SmoothPrior(Prior):
     The heavy tail lets a sample that lies outside the calibration range be found there.
     """
 
+    centre: float
+    spread: float
     start: float
     step: float
     table: Array
@@ -55,7 +57,7 @@ class SmoothPrior(Prior):
 
     @classmethod
     def over(cls, values: Array, low: float = -np.inf, high: float = np.inf) -> "SmoothPrior":
-        bandwidth, per_bandwidth, reach = 1.06 * len(values) ** -0.2, 16, 6
+        bandwidth, per_bandwidth, reach = 1.06 * values.std() * len(values) ** -0.2, 16, 6
         step = bandwidth / per_bandwidth
         start = values.min() - (reach + 1) * bandwidth
         cell, fraction = np.divmod((values - start) / step, 1)
@@ -64,15 +66,15 @@ class SmoothPrior(Prior):
         counts = np.bincount(cell, 1 - fraction, size) + np.bincount(cell + 1, fraction, size)
         kernel = np.exp(-0.5 * np.linspace(-reach, reach, 2 * reach * per_bandwidth + 1) ** 2)
         table = np.convolve(counts, kernel / (kernel.sum() * step * len(values)), mode="same")
-        return cls(low, high, start, step, table)
+        return cls(low, high, values.mean(), _TAIL_SCALE * values.std(), start, step, table)
 
     def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
         position = xp.clip((y - self.start) * (1 / self.step), 0, len(self.table) - 2)
         cell = position.astype("int64")
         kernel = _KERNEL_SHARE * self.table
         density = look_up(kernel, cell, xp) + (position - cell) * look_up(np.diff(kernel), cell, xp)
-        base = 1 + y * y * (0.25 / _TAIL_SCALE**2)
-        tail = (1 - _KERNEL_SHARE) * 0.375 / _TAIL_SCALE / (base * base * xp.sqrt(base))
+        base = 1 + ((y - self.centre) * (0.5 / self.spread)) ** 2
+        tail = (1 - _KERNEL_SHARE) * 0.375 / self.spread / (base * base * xp.sqrt(base))
         return xp.log(density + tail)
 
 
@@ -99,8 +101,8 @@ class ScipyPrior(Prior):
     def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
         if xp is not np:
             return self._spline(y, xp)[..., 0]
-        # The limits keep a distribution's zeros and poles from turning differences into NaN.
-        return np.clip(self._unclipped(y), -1e30, 1e2)
+        # A pole is a single point and holds no mass. Infinities would turn differences into NaN.
+        return np.nan_to_num(self._unclipped(y), nan=-1e30, posinf=-1e30, neginf=-1e30)
 
     def _unclipped(self, y: Array) -> Array:
         with np.errstate(all="ignore"):

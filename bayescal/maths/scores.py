@@ -47,6 +47,7 @@ class ModelScores:
 
     @classmethod
     def of(cls, model: Model, y: Array) -> "ModelScores":
+        y = np.delete(y, model.set_aside)
         scores = cls(model, SmoothPrior.over(y), np.array([y.min(), y.max()]), None)
         likelihood, features = model.held_out_likelihood, model.held_out_features
         if scores._summarise(likelihood, features)[:, 2].mean() < _FOLDED_SHARE:
@@ -115,7 +116,9 @@ def fit_score_model(
     def fit(part: Standards) -> SpectrumFit:
         folds = assign_folds(part.blocks, part.y, 10)
         no_floor = np.array([part.spectra.shape[1]])
-        return fit_floored(part.spectra, part.y, folds, [View()], np.array(BANDWIDTHS), no_floor)
+        return fit_floored(
+            part.spectra, part.y, folds, [View()], part.y.std() * np.array(BANDWIDTHS), no_floor
+        )
 
     model = fit_model(
         replace(standards, spectra=held_out.values),

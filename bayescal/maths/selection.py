@@ -54,6 +54,13 @@ class Quadratics:
         return values
 
 
+def typical_square(squares: Array) -> Array:
+    """About the scale of Student-t errors with these squares (rows first), whatever the wildest."""
+    sizes = np.sqrt(squares)
+    cap = 4 * np.partition(sizes, 2 * len(sizes) // 3, axis=0)[2 * len(sizes) // 3]
+    return 1.25 * np.minimum(sizes, cap).mean(axis=0) ** 2
+
+
 def score_candidates(
     quadratics: list[list[Quadratics]], truths: list[Array], curve: Curve, finest: float
 ) -> tuple[Array, Array, Array]:
@@ -68,7 +75,7 @@ def score_candidates(
     counts = np.array([len(truth) for truth in truths])
     starts = np.cumsum(counts) - counts
     y = np.concatenate(truths)
-    side = np.geomspace(finest, 4, _OFFSETS_PER_SIDE)
+    side = np.geomspace(finest, 4 * y.std(), _OFFSETS_PER_SIDE)
     offsets = np.concatenate([-side[::-1], [0], side])
     nodes = y[:, None] + offsets
     prior = np.exp(SmoothPrior.over(y).log_density(nodes))
@@ -88,8 +95,8 @@ def score_candidates(
     excess = excess.reshape(len(y), len(offsets), -1)
     excess -= excess.min(axis=1, keepdims=True)
     # The floor stops a candidate that sees nothing, or everything, from dividing by zero.
-    temperature = 1.2 * np.sqrt(excess[:, _OFFSETS_PER_SIDE]).mean(axis=0) ** 2
-    temperature += 0.1 * excess[:, _OFFSETS_PER_SIDE + 1].mean(axis=0) + 1e-9
+    at_truth, beside = excess[:, _OFFSETS_PER_SIDE], excess[:, _OFFSETS_PER_SIDE + 1]
+    temperature = typical_square(at_truth + 0.1 * beside) + 1e-9
     excess *= 1 / (5 * temperature)
     excess += 1
     np.reciprocal(np.minimum(excess, 1e9, out=excess), out=excess)

@@ -11,9 +11,12 @@ from bayescal.maths.folds import block_means, number_by_appearance
 from bayescal.maths.likelihood import DistanceLikelihood, NoiseScale
 from bayescal.maths.priors import SmoothPrior
 from bayescal.maths.quadrature import integrate
+from bayescal.maths.selection import typical_square
+from bayescal.maths.standards import Standards
 
 _MOST_ROWS = 3000
 _UNLIKE_LEVEL = 0.99
+_LARGEST_BLUNDER = 12.0
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Tempering:
 
 
 def calibrate(
-    cross_fit: CrossFit, y: Array, specimens: Array, fixed: Tempering, widens: bool
+    cross_fit: CrossFit, standards: Standards, set_aside: Array, fixed: Tempering, widens: bool
 ) -> tuple[DistanceLikelihood, Array]:
     """The likelihood under which the true y of the cross-fitted rows is most probable.
 
@@ -36,15 +39,21 @@ def calibrate(
     distance, statistics, versions = cross_fit.distance, cross_fit.statistics, cross_fit.versions
     k = distance.grams.shape[-1]
     pulls, covariates = statistics[:, :k], statistics[:, k + 1 : -1]
-    truth, specimens = y[cross_fit.rows], number_by_appearance(specimens[cross_fit.rows])
+    y, truth = np.delete(standards.y, set_aside), standards.y[cross_fit.rows]
+    specimens = number_by_appearance(standards.specimens[cross_fit.rows])
     n_specimens = int(specimens.max()) + 1
     best_y, lowest = distance.minimum(pulls, versions)
     misfit = np.maximum(statistics[:, k] + lowest, 0)
     excess_at = distance.along_y(pulls, versions, lowest)
     excess = np.maximum(excess_at(np.arange(len(truth)), truth[:, None])[:, 0], 0)
 
+    # Noise-free spectra must not drive the scale down into the rounding error of Q.
+    coldest = 1e-12 * (np.quantile(np.abs(lowest), 0.75) + 1)
+    temperature = float(typical_square(excess) + coldest)
+    # A blunder says that blunders happen. Its size says nothing about the other rows.
+    blunders = np.isin(cross_fit.rows, set_aside)
+    excess[blunders] = np.minimum(excess[blunders], _LARGEST_BLUNDER**2 * temperature)
     # On scores, or with as many basis functions as channels, the misfit is only rounding error.
-    temperature = 1.3 * np.sqrt(excess).mean() ** 2 + 1e-13 * np.abs(lowest).mean() + 1e-12
     typical_misfit = float(max(np.median(misfit), 0.5 * temperature))
     span = np.array([y.min(), y.max()])
     scale = NoiseScale(np.empty(0), typical_misfit, np.median(covariates, axis=0), span)
@@ -68,7 +77,7 @@ def calibrate(
         cells.width * np.exp(prior.log_density(nodes)),
         1 / np.bincount(specimens)[specimens[sample]],
     )
-    coefficients, dof = objective.maximise(temperature, fixed)
+    coefficients, dof = objective.maximise(temperature, coldest, fixed)
     errors = np.sign(best_y - truth) * np.sqrt(excess / np.exp(design @ coefficients))
 
     # The scale was itself estimated, from held-out errors that are not independent. In
@@ -100,14 +109,16 @@ class _Objective:
     node_weights: Array
     row_weights: Array
 
-    def maximise(self, temperature: float, fixed: Tempering) -> tuple[Array, float]:
+    def maximise(self, temperature: float, coldest: float, fixed: Tempering) -> tuple[Array, float]:
         from scipy.optimize import minimize
 
         extra = self.design.shape[1] - 3
         # Weak priors on log temperature, misfit power, level power, covariates and log(dof - 2).
         means = np.array([np.log(temperature), 0.7, 0, *[0.3] * extra, 1.5])
         sds = np.array([5, 0.5, 0.25, *[0.5] * extra, 1])
-        bounds = np.array([(-99, 99), (0, 1.5), (-3, 3), *[(0, 2.5)] * extra, (-3, 5)], float)
+        bounds = np.array(
+            [(np.log(coldest), 99), (0, 1.5), (-3, 3), *[(0, 2.5)] * extra, (-3, 5)], float
+        )
         held = [
             None if fixed.temperature is None else np.log(fixed.temperature),
             fixed.misfit_power,
