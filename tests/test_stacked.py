@@ -176,6 +176,13 @@ def test_failing_members_are_reported_and_left_out():
     assert "alpha" in fitted.members_.loc["Ridge", "failure"]
 
 
+def test_a_saved_stack_predicts_the_same(model, tmp_path):
+    model.save(tmp_path / "stack.nc")
+    loaded = bc.load(tmp_path / "stack.nc")
+    np.testing.assert_allclose(loaded.predict_interval(NEW), model.predict_interval(NEW))
+    pd.testing.assert_frame_equal(loaded.members_, model.members_)
+
+
 def test_a_few_channels_need_no_derivatives():
     fitted = bc.StackedCalibration().fit(X[:, 8:11], Y)
     assert set(fitted.members_.index) == {"inverse", "gp_linear", "gp_components"}

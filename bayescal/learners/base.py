@@ -1,6 +1,7 @@
 """What every learner shares: input checks, units, pretreatment, chunks and tuning."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayescal.maths import Array
-from bayescal.maths.chunks import map_rows
+from bayescal.maths.chunks import map_rows, on_one_thread
 from bayescal.maths.folds import assign_folds, linked_blocks, splits
 from bayescal.maths.pretreatments import PRETREATMENTS, is_defined, is_pretreatment, pretreat
 
@@ -18,6 +19,7 @@ type Model = Callable[[Array], Array]
 
 # About the most training rows, or tree nodes, that a model sets against each new row.
 _WIDEST_TEMPORARY = 2048
+_MOST_ROWS_ON_ONE_THREAD = 2000
 
 
 def in_chunks(function: Model, rows: Array) -> Array:
@@ -55,17 +57,19 @@ class Learner(RegressorMixin, BaseEstimator):
             self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
         )
         self._check_pretreatment(spectra.shape[1])
-        blocks = _blocks(spectra, groups)
+        with on_one_thread() if len(spectra) <= _MOST_ROWS_ON_ONE_THREAD else nullcontext():
+            self._standardise_and_fit(spectra, values.astype(float), _blocks(spectra, groups))
+        return self
+
+    def _standardise_and_fit(self, spectra: Array, values: Array, blocks: Array) -> None:
         treated = pretreat(spectra, self.pretreatment)
         mean = treated.mean(axis=0)
         centred = treated - mean
         scale = float(np.linalg.norm(centred) / np.sqrt(len(centred))) or 1.0
         centred /= scale
         self.standardiser_ = Standardiser(self.pretreatment, mean, scale)
-        values = values.astype(float)
         self.y_mean_, self.y_scale_ = float(values.mean()), float(values.std()) or 1.0
         self._fit(centred, (values - self.y_mean_) / self.y_scale_, blocks, spectra)
-        return self
 
     def predict(self, X: ArrayLike) -> Array:
         spectra = self._checked(X)

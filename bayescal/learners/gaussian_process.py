@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bayescal.learners.base import Learner, Standardiser, in_chunks
 from bayescal.maths import Array, relevance
 from bayescal.maths import gaussian_process as gp
+from bayescal.maths.chunks import on_one_thread
 from bayescal.maths.folds import assign_folds, number_by_appearance, splits
 from bayescal.maths.regression_paths import principal_axes
 
@@ -37,7 +38,7 @@ class Process:
     axes: Array | None
     scales: Array
     spectra: Array
-    noise: gp.Noise
+    noise: gp.BlockNoise
     new_noise: float
     dual: Array
     mean: float
@@ -59,6 +60,7 @@ class Process:
         cross = gp.covariance(self.kernel, self.features(spectra), self.landmarks)
         return self.mean + cross @ self.dual
 
+    @on_one_thread()
     def moments(self, spectra: Array) -> Array:
         """Columns of predictive mean and variance."""
         rows = self.features(spectra)

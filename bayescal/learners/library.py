@@ -46,7 +46,6 @@ _FAST = (
     "gp:snv+d1",
     "gp:d2+snv",
     "gp_components",
-    "gp_components:snv",
 )
 LIBRARIES = {"fast": _FAST, "full": tuple(dict.fromkeys([*_FAST, *LEARNERS]))}
 

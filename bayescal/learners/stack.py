@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescal.learners.members import Member
 from bayescal.maths import Array
+from bayescal.maths.chunks import on_one_thread
 from bayescal.maths.folds import assign_folds
 from bayescal.maths.handover import with_handover
 from bayescal.maths.likelihood import DistanceLikelihood, Likelihood
@@ -58,6 +59,7 @@ class StackedModel(Model):
     failures: dict[str, str]
 
 
+@on_one_thread()
 def fit_stack(
     inverse: Model,
     fits: dict[str, tuple[Member, Array] | None],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -37,6 +38,22 @@ def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         finally:
             _threads_in_use.release()
     return [function(item) for item in items]
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """For many small products that alternate between NumPy's BLAS and SciPy's.
+
+    Each has its own threads, which spin while they wait and can slow the other tenfold.
+    """
+    if not _threads_in_use.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _threads_in_use.release()
 
 
 def row_slices(n: int, row_size: int, budget: int = 2**21) -> Iterator[slice]:

@@ -53,15 +53,15 @@ def least_noise(signal: Array) -> float:
 
 
 @dataclass
-class Noise:
+class BlockNoise:
     """Each row's own variance, and a variance that the rows of one block share."""
 
     own: Array
     shared: float
     blocks: Array
 
-    def of(self, rows: Array) -> "Noise":
-        return Noise(self.own[rows], self.shared, self.blocks[rows])
+    def of(self, rows: Array) -> "BlockNoise":
+        return BlockNoise(self.own[rows], self.shared, self.blocks[rows])
 
     def factor(self, signal: Array) -> Array:
         """The lower Cholesky factor of C."""
@@ -130,7 +130,7 @@ def solve_low_rank(
     """Dual coefficients on `landmarks` alone that fit every row, and the mean (Nystrom)."""
     signal = covariance(kernel, landmarks, landmarks)
     size = len(landmarks)
-    factor = Noise(np.zeros(size), 0.0, np.arange(size)).factor(signal)
+    factor = BlockNoise(np.zeros(size), 0.0, np.arange(size)).factor(signal)
     moments = np.zeros((size + 2, size + 2))
     for rows in row_slices(len(y), size):
         cross = covariance(kernel, features[rows], landmarks)

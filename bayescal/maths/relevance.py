@@ -34,8 +34,8 @@ class Relevance:
     excess: Array
     """For each row, the further variance of an outlier, as a multiple of own + shared."""
 
-    def noise(self, blocks: Array) -> gp.Noise:
-        return gp.Noise(self.own + (self.own + self.shared) * self.excess, self.shared, blocks)
+    def noise(self, blocks: Array) -> gp.BlockNoise:
+        return gp.BlockNoise(self.own + (self.own + self.shared) * self.excess, self.shared, blocks)
 
 
 def first_scans(features: Array, y: Array, blocks: Array) -> Array:

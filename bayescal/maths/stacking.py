@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bayescal.maths import Array
 from bayescal.maths.folds import splits
@@ -28,7 +27,7 @@ def least_squares_weights(errors: Array, shrinkage: float) -> Array:
     scatter = (scatter + np.diag((shrinkage + 1e-9) * sizes)) / sizes.min()
     # Minimising w'Sw - 2 sum(w) over w >= 0 gives a multiple of the answer.
     factor = np.linalg.cholesky(scatter)
-    weights = nnls(factor.T, solve_triangular(factor, np.ones(len(sizes)), lower=True))[0]
+    weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(sizes))))[0]
     return weights / weights.sum()
 
 

@@ -93,7 +93,7 @@ def dense_process(kernel, X, y, noise, new):
 def test_process_matches_dense_algebra_and_refits(kernel, data):
     X, y, new = data[0] / 5, data[1] + 3, NEW / 5
     blocks = np.sqrt(np.arange(len(y))).astype(int)
-    noise = gp.Noise(np.linspace(0.05, 0.2, len(y)), 0.1, blocks)
+    noise = gp.BlockNoise(np.linspace(0.05, 0.2, len(y)), 0.1, blocks)
     matrix = np.diag(noise.own) + 0.1 * (blocks[:, None] == blocks)
     factor, cross = noise.factor(gp.covariance(kernel, X, X)), gp.covariance(kernel, new, X)
     dual, mean = gp.solve(factor, y)

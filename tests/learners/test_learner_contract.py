@@ -1,6 +1,6 @@
 """What holds for every learner."""
 
-import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from learners.curves import SMOOTH, curves, noisy, score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bayescal.learners import LEARNERS, FunctionalKernel, GaussianProcess, Ridge, named
+from bayescal.model_file.state import Decoder, Encoder
 
 X, NEW = curves(40), curves(12, seed=1)
 Y = noisy(score(X, 1) + 0.3 * score(X, 0) ** 2, 0.2)
@@ -16,13 +17,6 @@ Y = noisy(score(X, 1) + 0.3 * score(X, 0) ** 2, 0.2)
 @pytest.fixture(scope="module", params=LEARNERS)
 def fitted(request):
     return request.param, named(request.param).fit(X, Y)
-
-
-def leaves(value):
-    if dataclasses.is_dataclass(value):
-        assert type(value).__module__.startswith("bayescal.")
-        return [leaf for f in dataclasses.fields(value) for leaf in leaves(getattr(value, f.name))]
-    return [value]
 
 
 def test_units_do_not_matter(fitted):
@@ -43,10 +37,12 @@ def test_rows_are_predicted_independently(fitted):
     np.testing.assert_allclose(among_many, alone, atol=1e-7)
 
 
-def test_fitted_state_is_plain_data(fitted):
-    for value in vars(fitted[1]).values():
-        for leaf in leaves(value):
-            assert leaf is None or np.asarray(leaf).dtype.kind in "biufU"
+def test_it_can_be_stored_without_pickle(fitted):
+    _, model = fitted
+    encoder = Encoder({})
+    text = json.dumps(encoder.encode(model, "model"))
+    restored = Decoder(encoder.pools()).decode(json.loads(text))
+    np.testing.assert_allclose(restored.predict(NEW), model.predict(NEW))
 
 
 @pytest.mark.parametrize("name", LEARNERS)
