@@ -85,14 +85,11 @@ def with_groups(
     for name, group in groups.items():
         groups[name] = group.assign_coords({dim: labels[dim] for dim in group.dims})
     if scores.ndim > 1:
+        # LOO-PIT takes one number for each specimen, so it is given the leading score.
+        groups["constant_data"]["all_scores"] = groups["observed_data"]["scores"]
+        groups["posterior_predictive"]["all_scores"] = groups["posterior_predictive"]["scores"]
         for name in ("observed_data", "posterior_predictive"):
-            groups[name] = _leading_apart(groups[name]["scores"])
+            groups[name]["scores"] = groups[name]["scores"].isel(score=0, drop=True)
     if "beyond_limit" in posterior:
         groups["posterior"]["beyond_limit"] = posterior["beyond_limit"] * analyte.scale
     return xr.DataTree.from_dict(groups)
-
-
-def _leading_apart(scores: xr.DataArray) -> xr.Dataset:
-    """LOO-PIT takes one number for each specimen, so `scores` keeps only the leading score."""
-    further = scores.isel(score=slice(1, None)).rename(score="further_score")
-    return xr.Dataset({"scores": scores.isel(score=0, drop=True), "further_scores": further})

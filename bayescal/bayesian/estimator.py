@@ -248,7 +248,7 @@ def _reference_variance(reference_sd: Any, problem: Problem) -> Array:
 def _warn_if_overstated(
     likelihood: MixtureLikelihood, features: Array, scored: ScoredStandards, name: str
 ) -> None:
-    """Too large a reference_sd leaves no error to the spectra, and so makes intervals too narrow."""
+    """Too large a reference_sd leaves no error to the spectra, so intervals are too narrow."""
     specimens = scored.specimens
     stated = (specimens.censoring == 0) & (specimens.reference_variance > 0)
     rows = np.unique(scored.codes, return_index=True)[1][stated]

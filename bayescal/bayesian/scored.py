@@ -1,7 +1,7 @@
 """Condense one analyte's standards into the cross-fitted scores that the Bayesian model fits."""
 
 from dataclasses import dataclass, replace
-from types import ModuleType
+from functools import partial
 
 import numpy as np
 
@@ -9,31 +9,21 @@ from bayescal.calibration import Calibration
 from bayescal.calibration_set import FEWEST_SPECIMENS, Problem
 from bayescal.maths import Array
 from bayescal.maths.chunks import map_rows
-from bayescal.maths.curves import Tensor
 from bayescal.maths.folds import block_means, number_by_appearance
 from bayescal.maths.handover import Handover
-from bayescal.maths.likelihood import DRIFT, END, DistanceLikelihood, Likelihood
+from bayescal.maths.likelihood import DRIFT, END, MISFIT, DistanceLikelihood, Likelihood
 from bayescal.maths.priors import Prior
 from bayescal.maths.quadrature import integrate
 from bayescal.maths.score_design import ScoreDesign, Specimens
 from bayescal.maths.scores import ModelScores
 
-
-@dataclass
-class VaguePrior(Prior):
-    """A Student-t (4 d.f., scale 5). It hardly shrinks the score, so that r is nearly straight."""
-
-    def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
-        return -2.5 * xp.log1p(y * y / 100)
+# The sd of the window about the posterior, in widths of its 90% interval.
+_REACH = 1.5
 
 
 @dataclass
 class ScoreStatistics:
-    """From spectra to [scores, covariate, slope error, misfit].
-
-    Past the standards the estimator widens on the far side only. A score and its variance
-    cannot say that, so the widening is taken out and handed on as a signed error in r's slope.
-    """
+    """From spectra to [scores, covariate, slope error, misfit]."""
 
     source: ModelScores
 
@@ -43,19 +33,51 @@ class ScoreStatistics:
 
     def held_out(self) -> Array:
         model = self.source.model
-        return self._statistics(model.held_out_likelihood, model.held_out_features.copy())
+        return self._statistics(model.held_out_likelihood, model.held_out_features)
 
     def _statistics(self, likelihood: Likelihood, features: Array) -> Array:
-        inverse, columns = likelihood, features
-        if isinstance(likelihood, Handover):
-            inverse, columns = likelihood.beyond, features[:, : likelihood.n_features]
-        assert isinstance(inverse, DistanceLikelihood)
-        slope_error = columns[:, DRIFT] / np.sqrt(inverse.distance.squared_speed(columns[:, END]))
-        # A handover goes by whether there is any drift, so a trace of it stays.
-        columns[:, DRIFT] *= 1e-100
-        scores = self.source.of_features(likelihood, features)
-        slope_error *= not self.source.folded
-        return np.column_stack([scores.values, scores.covariates, slope_error, scores.misfit])
+        if self.source.folded:
+            scores = self.source.of_features(likelihood, features)
+            columns = np.column_stack([scores.values, scores.covariates, np.zeros(len(features))])
+        else:
+            columns = map_rows(partial(self._reading, likelihood), likelihood.row_size, features)
+        return np.column_stack([columns, features[:, MISFIT]])
+
+    def _reading(self, likelihood: Likelihood, features: Array) -> Array:
+        """The mean and log variance of the likelihood near the posterior, and the slope error.
+
+        The posterior's own mean would not do. The prior has shrunk it, which bends r at the
+        ends. Staying near the posterior keeps out far modes that the prior has ruled out.
+        """
+        n, span = len(features), self.source.span
+        posterior = integrate(likelihood.along_y(features), n, self.source.prior, span)
+        low, middle, high = posterior.quantile(np.array([0.05, 0.5, 0.95])).T[..., None]
+        reach = _REACH * (high - low)
+        without_drift, slope_error = _split_drift(likelihood, features)
+        log_likelihood = likelihood.along_y(without_drift)
+
+        def nearby(rows: Array, y: Array) -> Array:
+            return log_likelihood(rows, y) - 0.5 * ((y - middle[rows]) / reach[rows]) ** 2
+
+        cells = integrate(nearby, n, Prior(-np.inf, np.inf), span)
+        outside = (cells.mean() < span[0]) | (cells.mean() > span[1])
+        return np.column_stack([cells.mean(), 2 * np.log(cells.sd()), slope_error * outside])
+
+
+def _split_drift(likelihood: Likelihood, features: Array) -> tuple[Array, Array]:
+    """Take out the widening past the standards, and give it as a signed error in r's slope.
+
+    It is on the far side only, which a score and its variance could not say.
+    """
+    inverse, features = likelihood, features.copy()
+    columns = features
+    if isinstance(likelihood, Handover):
+        inverse, columns = likelihood.beyond, features[:, : likelihood.n_features]
+    assert isinstance(inverse, DistanceLikelihood)
+    slope_error = columns[:, DRIFT] / np.sqrt(inverse.distance.squared_speed(columns[:, END]))
+    # A handover goes by whether there is any drift, so a trace of it stays.
+    columns[:, DRIFT] *= 1e-100
+    return features, slope_error
 
 
 @dataclass
@@ -80,7 +102,7 @@ def score_standards(
     standards, censoring = problem.standards, problem.reference.censoring
     known, censored = np.flatnonzero(censoring == 0), np.flatnonzero(censoring)
     model = estimator._fit_model(_without_limits(problem, known) if len(censored) else problem)
-    source = replace(ModelScores.of(model, standards.y[known]), prior=VaguePrior(-np.inf, np.inf))
+    source = ModelScores.of(model, standards.y[known])
     read = ScoreStatistics(source)
 
     rows, statistics = known[model.held_out_rows], read.held_out()

@@ -12,7 +12,7 @@ from bayescal.maths.floored import BANDWIDTHS, fit_floored
 from bayescal.maths.folds import assign_folds
 from bayescal.maths.likelihood import MISFIT, SCALE, VERSION, DistanceLikelihood, Likelihood
 from bayescal.maths.model import Model, fit_model
-from bayescal.maths.priors import Prior, SmoothPrior
+from bayescal.maths.priors import SmoothPrior
 from bayescal.maths.projection import View
 from bayescal.maths.quadrature import integrate
 from bayescal.maths.standards import Standards
@@ -41,7 +41,7 @@ class ModelScores:
     """
 
     model: Model
-    prior: Prior
+    prior: SmoothPrior
     span: Array
     directions: Array | None
 
