@@ -2,8 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import partial
 from os import PathLike
 from typing import Any, Self
 
@@ -18,13 +16,14 @@ from bayescal.analyte import Analyte
 from bayescal.calibration_set import CalibrationSet, Problem
 from bayescal.detection import DetectionLimits, detection_limits
 from bayescal.diagnostics import overview, suspect_references
-from bayescal.labels.references import as_codes, position_of_analyte
-from bayescal.labels.spectra import ROW_DIMS, SPECIMEN, WAVELENGTH, as_spectra, refuse_non_finite
-from bayescal.maths import Array
+from bayescal.labels.references import for_analyte, position_of_analyte
+from bayescal.labels.spectra import SPECIMEN, as_spectra
 from bayescal.maths.likelihood import Likelihood
 from bayescal.maths.model import Model
-from bayescal.notices import ReferenceWarning, UnlikeCalibrationWarning
-from bayescal.posterior import FEATURE, Part, Posterior, for_analyte
+from bayescal.notices import ReferenceWarning
+from bayescal.posterior import FEATURE, Part, Posterior
+from bayescal.unknowns import Unknowns
+from bayescal.wording import first_few
 
 
 class Calibration(RegressorMixin, BaseEstimator, ABC):
@@ -72,7 +71,7 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
                 names = data.names[analyte.rows[analyte.model.set_aside]]
                 warnings.warn(
                     f"The {analyte.name} reference of {len(names)} calibration sample(s) disagrees "
-                    f"grossly with the spectrum: {_first_few(names)}. They were set aside when "
+                    f"grossly with the spectrum: {first_few(names)}. They were set aside when "
                     "fitting, and still widen the intervals. See suspect_references().",
                     ReferenceWarning,
                     stacklevel=2,
@@ -89,12 +88,12 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         `prior` is a SciPy distribution, "smooth", "flat" or "empirical".
         `of` is "true" for the true content, or "reference" for the next laboratory result.
         """
-        return self._posterior(self._channels(X), prior, replicates, of)
+        return self._posterior(self._unknowns(X), prior, replicates, of)
 
-    def _channels(self, X: Any) -> "_Channels":
+    def _unknowns(self, X: Any) -> Unknowns:
         check_is_fitted(self)
         spectra = as_spectra(X)
-        return _Channels(spectra, self.data_.axis.columns_in(spectra, type(self).__name__))
+        return Unknowns(spectra, self.data_.axis.columns_in(spectra, type(self).__name__))
 
     def _part(
         self, analyte: Analyte, likelihood: Likelihood, features: Any, prior: Any, of: str | None
@@ -106,52 +105,37 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         return Part(analyte, analyte.inference(prior, likelihood), features), of
 
     def _posterior(
-        self, channels: "_Channels", prior: Any = None, replicates: Any = None, of: Any = None
+        self, unknowns: Unknowns, prior: Any = None, replicates: Any = None, of: Any = None
     ) -> Posterior:
         parts = []
         for analyte in self.analytes_:
-            features = channels.features(analyte, replicates)
+            features = unknowns.features(analyte, replicates)
             part, name = self._part(analyte, analyte.model.likelihood, features, prior, of)
             parts.append(part)
         return Posterior(parts, self.data_.analyte_names, name)
 
-    def _checked_posterior(self, X: Any, of: str | None = None) -> Posterior:
-        """For the methods that return bare numbers, which have nowhere to put a flag."""
-        channels = self._channels(X)
-        posterior = self._posterior(channels, of=of)
-        if channels.spectra.chunks:
-            return posterior
-        misfit = posterior.misfit.values.reshape(len(posterior), -1).max(axis=1)
-        if np.isnan(misfit).any():
-            refuse_non_finite(channels.selected())
-            raise ValueError(
-                f"Spectrum number {np.isnan(misfit).argmax()} of X is too large, or not finite "
-                "once pretreated. Remove it, or use predict_posterior, which flags it as invalid."
-            )
-        unlike = np.flatnonzero(misfit > 1)
-        if len(unlike):
-            warnings.warn(
-                f"{len(unlike)} of {len(misfit)} spectra are unlike the calibration's "
-                f"(unlike_calibration; rows {_first_few(unlike)}), so their results may be wrong. "
-                "predict_posterior(X).summary() has the flag of each.",
-                UnlikeCalibrationWarning,
-                stacklevel=3,
-            )
-        return posterior
+    def _checked(self, X: Any, of: str | None = None) -> tuple[Unknowns, Posterior]:
+        unknowns = self._unknowns(X)
+        posterior = self._posterior(unknowns, of=of)
+        unknowns.check(posterior)
+        return unknowns, posterior
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The posterior means, and with `return_std` the posterior standard deviations too."""
-        moments = self._checked_posterior(X).moments()
-        mean, sd = _bare(moments["mean"], X), _bare(moments["sd"], X)
+        unknowns, posterior = self._checked(X)
+        moments = posterior.moments()
+        mean, sd = unknowns.bare(moments["mean"]), unknowns.bare(moments["sd"])
         return (mean, sd) if return_std else mean
 
     def predict_plugin(self, X: Any) -> Any:
         """The average of the calibration values, weighted by their likelihood."""
-        return _bare(self._checked_posterior(X).plugin(), X)
+        unknowns, posterior = self._checked(X)
+        return unknowns.bare(posterior.plugin())
 
     def predict_interval(self, X: Any, prob: float = 0.95, of: str | None = None) -> Any:
         """Equal-tailed intervals: shape (n, 2), or (n, analytes, 2)."""
-        return _bare(self._checked_posterior(X, of).interval(prob).transpose(..., "ci_bound"), X)
+        unknowns, posterior = self._checked(X, of)
+        return unknowns.bare(posterior.interval(prob).transpose(..., "ci_bound"))
 
     def held_out(
         self, analyte: str | None = None, of: str | None = "reference"
@@ -219,62 +203,3 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
             held_out = [self.held_out(analyte.name) for analyte in self.analytes_]
             bundle["text/html"] += overview(held_out, len(self.data_.names)).to_html(border=0)
         return bundle
-
-
-@dataclass
-class _Channels:
-    """Spectra to predict, and which of their columns the calibration uses."""
-
-    spectra: xr.DataArray
-    columns: Array | slice
-
-    def selected(self) -> xr.DataArray:
-        return self.spectra.isel({WAVELENGTH: self.columns})
-
-    def features(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
-        if replicates is not None:
-            return self._by_specimen(analyte, replicates)
-        spectra = self.spectra.chunk({WAVELENGTH: -1}) if self.spectra.chunks else self.spectra
-        lazy = {}
-        if spectra.chunks:
-            lazy = {"output_sizes": {FEATURE: analyte.model.features(analyte.example).shape[1]}}
-        features = xr.apply_ufunc(
-            partial(_features_of_block, analyte, self.columns),
-            spectra,
-            input_core_dims=[[WAVELENGTH]],
-            output_core_dims=[[FEATURE]],
-            dask="parallelized",
-            output_dtypes=[float],
-            dask_gufunc_kwargs=lazy,
-        )
-        numbered = {dim: range(features.sizes[dim]) for dim in features.dims if dim == SPECIMEN}
-        features.attrs = {}
-        return features if SPECIMEN in features.coords else features.assign_coords(numbered)
-
-    def _by_specimen(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
-        if self.spectra.ndim != 2:
-            raise ValueError(
-                f"replicates needs one spectrum in each row, but X has the dimensions "
-                f"{self.spectra.dims}. Stack the leading ones into one."
-            )
-        codes, names = as_codes(replicates, self.spectra, "replicates")
-        features = analyte.features(self.spectra.values, self.columns, codes)
-        return xr.DataArray(features, {SPECIMEN: names}, (SPECIMEN, FEATURE))
-
-
-def _features_of_block(analyte: Analyte, columns: Array | slice, block: Array) -> Array:
-    features = analyte.features(block.reshape(-1, block.shape[-1]), columns)
-    return features.reshape(*block.shape[:-1], features.shape[-1])
-
-
-def _first_few(labels: Array) -> str:
-    return ", ".join(map(str, labels[:8])) + " ..." * (len(labels) > 8)
-
-
-def _bare(result: xr.DataArray, X: Any) -> Array | xr.DataArray:
-    """A table of spectra gives an array. An image, a time series or lazy input keeps its labels."""
-    spectra = as_spectra(X) if isinstance(X, xr.DataArray | xr.Dataset) else None
-    is_table = spectra is None or (
-        spectra.dims[-2] in ROW_DIMS and spectra.ndim == 2 and not spectra.chunks
-    )
-    return result.values if is_table else result

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayescal.analyte import Analyte
-from bayescal.labels.references import Reference, as_codes, as_references
+from bayescal.labels.references import Reference, as_codes, as_references, for_analyte
 from bayescal.labels.spectra import Axis, as_spectra, refuse_non_finite, specimen_names
 from bayescal.maths import Array
 from bayescal.maths.folds import block_means, linked_blocks
 from bayescal.maths.model import Model
 from bayescal.maths.standards import Standards
 from bayescal.notices import ReferenceWarning
-from bayescal.posterior import for_analyte
 
 FEWEST_SPECIMENS = 5
 

@@ -19,13 +19,14 @@ from bayescal.calibration import Calibration
 from bayescal.calibration_set import CalibrationSet, Problem
 from bayescal.labels.references import ANALYTE, as_codes
 from bayescal.labels.spectra import as_spectra
+from bayescal.learners.routing import fit_arguments
 from bayescal.maths import Array
 from bayescal.maths.folds import assign_folds, number_by_appearance, splits
 from bayescal.maths.merit import rmsep_difference
 from bayescal.methods import named
 from bayescal.notices import BayescalWarning, ReferenceWarning
 from bayescal.posterior import tail_levels
-from bayescal.regressors import fit_arguments, scored_predictions
+from bayescal.regressors import scored_predictions
 
 _COLUMNS = [
     *("rmsep", "difference", "difference_se", "bias"),

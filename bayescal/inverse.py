@@ -189,12 +189,12 @@ class InverseCalibration(Calibration):
 
     def pretreated(self, X: Any) -> xr.DataArray:
         """X after the pretreatment `pretreatment_`, for comparison with `regression_curve_`."""
-        spectra = self._channels(X).selected()
+        spectra = self._unknowns(X).selected()
         return self._described(lambda description: description.pretreated(spectra))
 
     def residual_spectra(self, X: Any) -> xr.DataArray:
         """What neither r nor the usual noise explains, in units of the calibration's residuals."""
-        spectra = self._channels(X).selected()
+        spectra = self._unknowns(X).selected()
         return self._described(lambda description: description.residuals(spectra))
 
     def _check_parameters(self) -> None:

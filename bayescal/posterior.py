@@ -1,6 +1,6 @@
 """The posterior over Y of each specimen, with labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescal.analyte import Analyte
-from bayescal.labels.references import ANALYTE, along_analytes
+from bayescal.labels.references import ANALYTE, along_analytes, for_analyte
 from bayescal.labels.spectra import labelled_for_draws
 from bayescal.maths import Array
 from bayescal.maths.inference import FLAGS, MOST_MODES, Inference
@@ -37,18 +37,6 @@ class Part:
     analyte: Analyte
     inference: Inference
     features: xr.DataArray
-
-
-def for_analyte(value: Any, name: str) -> Any:
-    """An argument's value for one analyte, where it may be given by analyte."""
-    if isinstance(value, xr.DataArray) and ANALYTE in value.dims:
-        return value.sel({ANALYTE: name}, drop=True)
-    if isinstance(value, Mapping | pd.DataFrame):
-        by_name = {str(key): value[key] for key in value}
-        if name not in by_name:
-            raise ValueError(f"No value for the analyte {name!r} among {list(by_name)}. Add one.")
-        return by_name[name]
-    return value
 
 
 def tail_levels(prob: float) -> Array:

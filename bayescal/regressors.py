@@ -1,4 +1,4 @@
-"""Fitting any regressor, and scoring what it predicts, whatever its interface."""
+"""Scoring what any regressor predicts, whatever its interface."""
 
 from inspect import signature
 from typing import Any
@@ -7,30 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
 from bayescal.baseline import PLSBaseline
 from bayescal.calibration import Calibration
 from bayescal.maths import Array
 from bayescal.maths.merit import interval_score, normal_crps
 from bayescal.posterior import tail_levels
-
-
-def fit_arguments(model: Any, labels: dict[str, Array]) -> dict[str, Array]:
-    """Those of `labels` that the model's fit takes, under the keywords that reach it."""
-    if isinstance(model, Pipeline):
-        return {
-            f"{name}__{key}": value
-            for name, step in model.steps
-            for key, value in fit_arguments(step, labels).items()
-        }
-    # A search hands groups to its splitter, though its signature does not say so.
-    searches = hasattr(model, "refit") and hasattr(model, "cv")
-    return {
-        key: value
-        for key, value in labels.items()
-        if has_fit_parameter(model, key) or (searches and key == "groups")
-    }
 
 
 def scored_predictions(model: Any, X: Any, y: Array, prob: float) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,7 @@
 """Reference values, and the other things given for each row of X, in any accepted container."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,6 +114,18 @@ def as_codes(labels: Any, spectra: xr.DataArray, argument: str) -> tuple[Array, 
             "Give every row a label; a row that stands alone needs one of its own."
         )
     return codes, np.asarray(names)
+
+
+def for_analyte(value: Any, name: str) -> Any:
+    """An argument's value for one analyte, where it may be given by analyte."""
+    if isinstance(value, xr.DataArray) and ANALYTE in value.dims:
+        return value.sel({ANALYTE: name}, drop=True)
+    if isinstance(value, Mapping | pd.DataFrame):
+        by_name = {str(key): value[key] for key in value}
+        if name not in by_name:
+            raise ValueError(f"No value for the analyte {name!r} among {list(by_name)}. Add one.")
+        return by_name[name]
+    return value
 
 
 def along_analytes[T: (xr.DataArray, xr.Dataset)](parts: list[T], names: list[str] | None) -> T:

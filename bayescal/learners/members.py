@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from bayescal.learners.gaussian_process import GaussianProcess
+from bayescal.learners.routing import fit_arguments
 from bayescal.maths import Array
 from bayescal.maths.folds import splits
 
@@ -38,7 +39,6 @@ def cross_fit(
     regressor: Any, spectra: Array, y: Array, blocks: Array, folds: Array
 ) -> tuple[Member, Array] | str:
     """The fitted member and its held-out answers, or what went wrong."""
-    from bayescal.regressors import fit_arguments
 
     def fitted(rows: Array | slice) -> Member:
         groups = fit_arguments(regressor, {"groups": blocks[rows]})

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -13,6 +14,7 @@ from bayescal.maths import Array
 
 _MOST_THREADS = 8
 _threads_in_use = Lock()
+_spare = ContextVar("spare_threads", default=1)
 
 
 @cache
@@ -22,38 +24,37 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, and keep its others for `in_threads`.
+
+    NumPy's BLAS and SciPy's each have threads that spin while they wait, which can slow a run
+    of small products tenfold. If another thread already holds them, this changes nothing.
+    """
+    if not _threads_in_use.acquire(blocking=False):
+        yield
+        return
+    token = _spare.set(min((library["num_threads"] for library in _blas().info()), default=1))
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _spare.reset(token)
+        _threads_in_use.release()
+
+
 def in_threads[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`[function(item) for item in items]`, on the threads that BLAS would otherwise use.
 
     Jobs this small keep cores busier side by side than BLAS can within one. Whatever limits
     BLAS, such as joblib or OMP_NUM_THREADS, limits this too.
     """
-    if len(items) > 1 and _threads_in_use.acquire(blocking=False):
-        try:
-            allowed = min((library["num_threads"] for library in _blas().info()), default=1)
-            workers = min(allowed, len(items), _MOST_THREADS)
-            if workers > 1:
-                with _blas().limit(limits=allowed // workers), ThreadPoolExecutor(workers) as pool:
-                    return list(pool.map(function, items))
-        finally:
-            _threads_in_use.release()
-    return [function(item) for item in items]
-
-
-@contextmanager
-def on_one_thread() -> Iterator[None]:
-    """For many small products that alternate between NumPy's BLAS and SciPy's.
-
-    Each has its own threads, which spin while they wait and can slow the other tenfold.
-    """
-    if not _threads_in_use.acquire(blocking=False):
-        yield
-        return
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _threads_in_use.release()
+    with on_one_thread():
+        workers = min(_spare.get(), len(items), _MOST_THREADS)
+        if workers <= 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(function, items))
 
 
 def row_slices(n: int, row_size: int, budget: int = 2**21) -> Iterator[slice]:
@@ -62,6 +63,7 @@ def row_slices(n: int, row_size: int, budget: int = 2**21) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n, 1), step))
 
 
+@on_one_thread()
 def map_rows(function: Callable[..., Array], row_size: int, *arrays: Array) -> Array:
     """`function(*arrays)` for a function that treats rows independently.
 

@@ -101,10 +101,14 @@ class DistanceLikelihood:
         pulls, constant, extra = statistics[:, :k], statistics[:, k], statistics[:, k + 1 :]
         misfit = np.maximum(constant + lowest, 0)
         scale = self.scale(best_y, misfit, extra[:, :-1]) * scan_factor(self.shared_by_scans, scans)
+        relative_misfit = misfit / self.misfit_limit
+        if extra.shape[1]:
+            # Scores can look ordinary however strange the spectrum that they came from.
+            relative_misfit = extra[:, -1]
+            scale *= np.clip(relative_misfit, 1, 1e30)
         drift, end = np.zeros((2, len(pulls)))
         if self.levels is not None:
             scale, drift, end = self._away_from_standards(self.levels, best_y, scale)
-        relative_misfit = extra[:, -1] if extra.shape[1] else misfit / self.misfit_limit
         return np.column_stack([pulls, versions, lowest, scale, drift, end, relative_misfit])
 
     def _away_from_standards(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayescal.maths import Array
+from bayescal.maths.chunks import on_one_thread
 from bayescal.maths.fitted import CrossFit, SpectrumFit, Surface
 from bayescal.maths.likelihood import DistanceLikelihood, Likelihood
 from bayescal.maths.standards import Standards
@@ -35,6 +36,7 @@ class Model:
         return self.likelihood.features(self.read(spectra), np.ones(len(spectra)))
 
 
+@on_one_thread()
 def fit_model(
     standards: Standards,
     fit: Callable[[Standards], SpectrumFit],

@@ -168,7 +168,7 @@ def misfit(
 ) -> Axes:
     """Where along the axis a spectrum departs from the model. By default, the worst one of X."""
     description = _spectral_model(model, analyte)
-    spectra = model._channels(X).selected()
+    spectra = model._unknowns(X).selected()
     if specimen is None and spectra.ndim == 2:
         distances = model.predict_posterior(X).misfit
         if ANALYTE in distances.dims:
