@@ -15,13 +15,12 @@ from bayescal.bayesian.scored import ScoredStandards, ScoreStatistics, score_sta
 from bayescal.calibration import Calibration
 from bayescal.calibration_set import CalibrationSet, Problem
 from bayescal.inverse import InverseCalibration
-from bayescal.labels.references import position_of_analyte
+from bayescal.labels.references import for_analyte, position_of_analyte
 from bayescal.maths import Array
 from bayescal.maths.likelihood import Likelihood
 from bayescal.maths.mixture import REFERENCE_VARIANCE, Draws, MixtureLikelihood
 from bayescal.maths.model import Model
 from bayescal.notices import ReferenceWarning
-from bayescal.posterior import for_analyte
 
 _OVERSTATED_LEVEL = 0.002
 
@@ -80,7 +79,7 @@ class BayesianCalibration(Calibration):
         draws: int = 1000,
         tune: int = 400,
         chains: int = 4,
-        target_accept: float = 0.9,
+        target_accept: float = 0.95,
         progressbar: bool = True,
         random_state: int | None = 0,
     ) -> None:
@@ -204,7 +203,7 @@ class BayesianCalibration(Calibration):
                 raise ValueError(f"{name} must be a whole number from {least}, not {value!r}.")
         if not (isinstance(self.target_accept, Real) and 0 < self.target_accept < 1):
             raise ValueError(
-                f"target_accept must lie between 0 and 1, such as 0.9, not {self.target_accept!r}."
+                f"target_accept must lie between 0 and 1, such as 0.95, not {self.target_accept!r}."
             )
 
 
