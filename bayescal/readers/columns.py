@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescal import limits
 from bayescal.readers.block import Block
+from bayescal.readers.damage import NEIGHBOURS, is_lost_channel, starts_with_next_wavelength
 from bayescal.readers.labels import (
     axis_units_in,
     heads_wavelengths,
@@ -45,6 +46,7 @@ def read_columns(sheet: Sheet, found: AxisColumn, signal: str | None) -> Block:
         raise ValueError(f"{sheet.name} has wavelengths but no spectra. Export it again.")
     if not is_spectrum.all():
         columns, values = np.compress(is_spectrum, columns).tolist(), values[:, is_spectrum]
+    _check_ends(sheet, found, np.array(columns), values)
 
     lines = [
         _heading_line(sheet, row, cells, found.column, columns) for row, cells in headings.items()
@@ -60,17 +62,35 @@ def read_columns(sheet: Sheet, found: AxisColumn, signal: str | None) -> Block:
 
 
 def _check_continuous(sheet: Sheet, found: AxisColumn) -> None:
-    """Refuse a row amid the spectra that has no wavelength, and report one just after them."""
+    """Refuse a row amid the spectra that has no wavelength."""
     rows = found.family.positions
     for row in np.setdiff1d(np.arange(rows[0], rows[-1]), rows):
         if not sheet.is_comment(row):
-            raise ValueError(
-                f"{sheet.place(row)}, column {found.column + 1}: expected a wavelength and its "
-                f"values, found {sheet.records[row][:40]!r}. Correct or remove the line."
-            )
-    after = rows[-1] + 1
-    if after < len(sheet) and any(map(is_number, sheet.cells(after))):
-        warn(f"{sheet.place(after)}: left out the footer {sheet.records[after][:40]!r}.")
+            raise _damaged_row(sheet, row, found.column)
+
+
+def _check_ends(sheet: Sheet, found: AxisColumn, columns: np.ndarray, values: np.ndarray) -> None:
+    """Refuse a damaged first or last row, which would pass for a heading or a footer."""
+    for inward in (1, -1):
+        end = found.family.positions[::inward][0]
+        row = end - inward
+        if not 0 <= row < len(sheet):
+            continue
+        label, next_label = (sheet.padded(one, found.column + 1)[-1] for one in (row, end))
+        own, beside = sheet.numbers([row], columns)[0], values[::inward][:NEIGHBOURS].T
+        if is_lost_channel(label, own, next_label, beside) or starts_with_next_wavelength(
+            label, found.family.axis[::inward]
+        ):
+            raise _damaged_row(sheet, row, found.column)
+        if row > end and any(map(is_number, sheet.cells(row))):
+            warn(f"{sheet.place(row)}: left out the footer {sheet.records[row][:40]!r}.")
+
+
+def _damaged_row(sheet: Sheet, row: int, column: int) -> ValueError:
+    return ValueError(
+        f"{sheet.place(row)}, column {column + 1}: expected a wavelength and its values, found "
+        f"{sheet.records[row][:40]!r}. Correct or remove the line."
+    )
 
 
 def _find_headings(sheet: Sheet, found: AxisColumn, width: int) -> Headings:

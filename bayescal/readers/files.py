@@ -26,17 +26,21 @@ def read_files(
         if not path.is_dir():
             yield path, _read_file(path, choices)
             continue
-        files, skipped = _files_in(path, references), []
+        files, skipped = _files_in(path, references), {}
         for file in files:
             try:
                 yield file, _read_file(file, choices)
             except NoSpectraError as error:
-                skipped.append((file.name, error))
+                skipped[file] = error
         if len(skipped) == len(files):
-            cause = skipped[0][1] if skipped else "Its subfolders are not searched."
+            cause = next(iter(skipped.values()), "Its subfolders are not searched.")
             raise ValueError(f"The folder {path} has no files of spectra. {cause}")
+        kinds = {file.suffix.lower() for file in files if file not in skipped}
+        for file, cause in skipped.items():
+            if file.suffix.lower() in kinds:  # It may well be a specimen whose export failed.
+                raise ValueError(f"{cause} If it is no spectrum, move it out of the folder.")
         if skipped:
-            names = listing(name for name, _ in skipped)
+            names = listing(file.name for file in skipped)
             warn(f"{path}: left out files in which no spectra were found: {names}.")
 
 

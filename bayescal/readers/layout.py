@@ -1,7 +1,7 @@
 """Where a table's wavelengths are: along a header row, or down a column."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from bayescal.readers.labels import (
     names_wavelength,
 )
 from bayescal.readers.messages import NoSpectraError, option
-from bayescal.readers.notation import is_number, parse_number
+from bayescal.readers.notation import is_number
 from bayescal.readers.sheet import Sheet
 
 _LONGEST_PREAMBLE = 1000
@@ -116,25 +116,16 @@ def _yields_to_next_row(sheet: Sheet, row: int, family: Family) -> bool:
     return (
         is_count(family.axis)
         and _dwarfs_next_row(sheet, row + 1, family.positions)
-        and is_regular(_numbers(sheet, [row + 1], family.positions)[0])
+        and is_regular(sheet.numbers([row + 1], family.positions)[0])
     )
 
 
 def _dwarfs_next_row(sheet: Sheet, row: int, columns: np.ndarray) -> bool:
     if row + 1 >= len(sheet):
         return False
-    upper, lower = np.abs(_numbers(sheet, [row, row + 1], columns))
+    upper, lower = np.abs(sheet.numbers([row, row + 1], columns))
     lower = lower[np.isfinite(lower)]
     return lower.size > 0 and upper.min() > max(_TYPICAL_AXIS, 5 * np.median(lower))
-
-
-def _numbers(sheet: Sheet, rows: Iterable[int], columns: np.ndarray) -> np.ndarray:
-    """Some cells as numbers, with NaN for any that is not one."""
-    grid = [sheet.padded(row, columns.max() + 1) for row in rows]
-    return np.array(
-        [[parse_number(cells[column], sheet.notation) for column in columns] for cells in grid],
-        dtype=float,
-    )
 
 
 def _find_axis_column(sheet: Sheet, insist: bool) -> AxisColumn | None:
@@ -235,7 +226,7 @@ def _likeness_to_ids(values: np.ndarray) -> int:
 def _smoother_direction(sheet: Sheet, rows: np.ndarray, columns: np.ndarray) -> int:
     """1 if neighbours in a row are much closer than neighbours in a column, -1 if the reverse."""
     middles = (positions[max(len(positions) // 2 - 15, 0) :][:30] for positions in (rows, columns))
-    values = _numbers(sheet, next(middles), next(middles))
+    values = sheet.numbers(next(middles), next(middles))
     steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
     if not all(np.isfinite(step).any() for step in steps):
         return 0

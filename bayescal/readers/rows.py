@@ -1,7 +1,10 @@
 """Tables with one spectrum per row."""
 
+import numpy as np
+
 from bayescal import limits
 from bayescal.readers.block import Block
+from bayescal.readers.damage import NEIGHBOURS, is_lost_channel
 from bayescal.readers.labels import (
     Family,
     axis_units_in,
@@ -12,9 +15,9 @@ from bayescal.readers.labels import (
 )
 from bayescal.readers.layout import HeaderRow, stated_above
 from bayescal.readers.messages import choose
-from bayescal.readers.notation import is_number
+from bayescal.readers.notation import is_number, parse_number
 from bayescal.readers.records import find_body, find_id_column, name_columns
-from bayescal.readers.sheet import Sheet
+from bayescal.readers.sheet import Sheet, spread
 
 # Fewer numbered columns than this, such as C18:1 and C18:2, are variables rather than a spectrum.
 _SMALLEST_RIVAL = 8
@@ -52,6 +55,12 @@ def read_rows(sheet: Sheet, found: HeaderRow, signal: str | None) -> Block:
         _refuse_lost_channel(
             sheet, found.row, rows, column, header[column], texts[column], channels
         )
+        if _continues_spectra(sheet, header, column, texts[column], channels, values):
+            raise ValueError(
+                f"{sheet.place(found.row)}, column {column + 1}: the values carry on the spectra, "
+                f"but the header {header[column]!r} is not written like the wavelengths. Correct "
+                "it or, if this is no channel, head it with a word."
+            )
     columns = name_columns(sheet, header, units, texts, rows)
     ids = find_id_column(columns)
 
@@ -83,6 +92,23 @@ def _is_spectrum(family: Family, largest: Family) -> bool:
         or len(family) >= min(_SMALLEST_RIVAL, len(largest))
         or (len(family) > 2 and (not family.name or names_axis(family.name)))
     )
+
+
+def _continues_spectra(
+    sheet: Sheet,
+    header: list[str],
+    column: int,
+    cells: list[str],
+    channels: list[int],
+    values: np.ndarray,
+) -> bool:
+    side = next((side for side in (1, -1) if column + side in channels), None)
+    if side is None:
+        return False
+    rows = spread(range(len(cells)), 200)
+    own = np.array([parse_number(cells[row], sheet.notation) for row in rows], dtype=float)
+    beside = values[:, channels.index(column + side) :: side][rows, :NEIGHBOURS]
+    return is_lost_channel(header[column], own, header[column + side], beside)
 
 
 def _refuse_lost_channel(

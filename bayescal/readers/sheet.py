@@ -21,7 +21,7 @@ from bayescal.readers.notation import (
 )
 from bayescal.readers.variables import Column
 
-_PADDING = string.whitespace + "\x1a\xa0\u200b\u3000\ufeff"
+_PADDING = string.whitespace + "\0\x1a\xa0\u200b\u3000\ufeff"
 _REMARK = re.compile(r"\s*(#(?!\d)|//|```)")
 _ROWS_AT_ONCE = 2000
 
@@ -71,6 +71,14 @@ class Sheet:
 
     def padded(self, row: int, width: int) -> list[str]:
         return (self.cells(row) + [""] * width)[:width]
+
+    def numbers(self, rows: Iterable[int], columns: np.ndarray) -> np.ndarray:
+        """Some cells as numbers, with NaN for any that is not one."""
+        grid = [self.padded(row, columns.max() + 1) for row in rows]
+        return np.array(
+            [[parse_number(cells[column], self.notation) for column in columns] for cells in grid],
+            dtype=float,
+        )
 
     def is_comment(self, row: int) -> bool:
         """Whether a row is a remark, which a specimen called #1 is not."""

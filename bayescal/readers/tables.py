@@ -2,8 +2,9 @@
 
 from bayescal.readers.block import Block, Choices
 from bayescal.readers.columns import read_columns
-from bayescal.readers.layout import HeaderRow, find_wavelengths
-from bayescal.readers.messages import NoSpectraError, choose
+from bayescal.readers.damage import stray_wavelength
+from bayescal.readers.layout import AxisColumn, HeaderRow, find_wavelengths
+from bayescal.readers.messages import NoSpectraError, choose, option
 from bayescal.readers.notation import has_two_readings, why_unreadable
 from bayescal.readers.rows import read_rows
 from bayescal.readers.sheet import Sheet, spread
@@ -21,6 +22,8 @@ def read_table(source: str, sheets: dict[str, Sheet], choices: Choices) -> Block
     if not len(sheet):
         raise ValueError(f"{sheet.name} is empty. Export it again.")
     found = find_wavelengths(sheet, choices.layout)
+    if not choices.layout:
+        _refuse_stray(sheet, found)
     if isinstance(found, HeaderRow):
         _check_scale(
             sheet, [(found.row, column) for column in spread(list(found.families[0].positions), 9)]
@@ -28,6 +31,21 @@ def read_table(source: str, sheets: dict[str, Sheet], choices: Choices) -> Block
         return read_rows(sheet, found, choices.signal)
     _check_scale(sheet, [(row, found.column) for row in spread(list(found.family.positions), 9)])
     return read_columns(sheet, found, choices.signal)
+
+
+def _refuse_stray(sheet: Sheet, found: HeaderRow | AxisColumn) -> None:
+    """Sorting would carry a wavelength that lost or gained a digit to one end of the spectrum."""
+    family = found.families[0] if isinstance(found, HeaderRow) else found.family
+    if (stray := stray_wavelength(family.axis)) is None:
+        return
+    if isinstance(found, HeaderRow):
+        row, column, layout = found.row, family.positions[stray], "rows"
+    else:
+        row, column, layout = family.positions[stray], found.column, "columns"
+    raise ValueError(
+        f"{sheet.place(row)}, column {column + 1}: the wavelength {family.axis[stray]:g} is far "
+        f"from all the others. Correct it or, if it is right, pass {option('layout', layout)}."
+    )
 
 
 def _check_scale(sheet: Sheet, labels: list[tuple[int, int]]) -> None:

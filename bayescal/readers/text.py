@@ -18,15 +18,17 @@ _SPACES_OUTSIDE_QUOTES = re.compile(r'("[^"]*")| +')
 def read_lines(path: Path) -> list[str]:
     from charset_normalizer import from_path
 
-    # Its own ranking takes short UTF-8 with a symbol in it for Windows-1252, so ours is used.
-    matches = from_path(path, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not matches:
+    # Judged on its prose, UTF-8 with one symbol in it loses to Windows-1252: so give it none.
+    match = from_path(
+        path, cp_isolation=_ENCODINGS, threshold=math.inf, steps=1, chunk_size=1
+    ).best()
+    if match is None:
         raise NoSpectraError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor an Excel, SPC or OPUS file. "
             "Export it as CSV (UTF-8) or JCAMP-DX."
         )
-    text = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).replace("\0", "")
-    del matches  # They hold the bytes, which would be a third copy of a large file.
+    text = str(match)
+    del match  # It holds the bytes, which would be a third copy of a large file.
     return text.splitlines()
 
 

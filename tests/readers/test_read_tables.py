@@ -97,6 +97,13 @@ def test_a_single_spectrum_in_a_row(write, text):
     assert_array_equal(read_spectra(write(text))["spectra"], [[0.5, 0.7]])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Müller", "€", "µg", "5°C"])
+def test_one_symbol_is_enough_to_tell_the_encoding(write, encoding, name):
+    text = f"{name},1100,1102\n{name},0.5,0.7\n"
+    assert_array_equal(read_spectra(write(text.encode(encoding)))["specimen"], [name])
+
+
 def test_missing_values_stay_as_nan(write):
     data = read_spectra(write("id,1100,1102,1104\nA,,NaN,\u22121\nB,1,2,3\nC,,,\n"))
     assert_array_equal(data["spectra"], [[np.nan, np.nan, -1], [1, 2, 3], [np.nan] * 3])
