@@ -223,3 +223,11 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
         assert link.startswith("data:image/svg+xml;base64,")
     svg = ElementTree.fromstring(base64.b64decode(page.links[0].partition(",")[2]))
     assert f"{name}, reference" in "".join(svg.itertext())
+
+
+def test_references_outside_the_calibration_are_named_and_the_range_is_rounded(model):
+    y = np.array([0.7764615, 3, 5, 7, 15.44247])
+    text = str(bc.validate(model, band(y, NOISE, 1), y))
+    assert "5 samples, 0.78 to 15.44\n" in text
+    assert "1 of 5 reference values lie outside the calibration's range: 4." in text
+    assert "calibration's range" not in str(bc.validate(model))

@@ -13,6 +13,7 @@ import pandas as pd
 import sklearn
 
 from bayescal._version import __version__
+from bayescal.maths import Array
 from bayescal.validation import verdict
 from bayescal.validation.agreement import Agreement
 from bayescal.validation.result import Validation
@@ -70,9 +71,15 @@ def _specimen_table(specimens: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, specimens.index, columns).rename_axis(columns="specimen")
 
 
+def _span(values: Array, units: str | None) -> str:
+    low, high = values.min(), values.max()
+    ends = (rounded(end, high - low, digits=4) for end in (low, high))
+    return with_units(" to ".join(f"{float(end):.10g}" for end in ends), units)
+
+
 def _section(agreement: Agreement) -> dict[str, Any]:
     reference = agreement.used["reference"].values
-    span = with_units(f"{reference.min():.7g} to {reference.max():.7g}", agreement.units)
+    span = _span(reference, agreement.units)
     return {
         "title": f"{agreement.name}: {agreement.count} samples, {span}",
         "findings": [*verdict.checks(agreement), *verdict.notes(agreement)],
@@ -129,7 +136,7 @@ def _facts(validation: Validation) -> dict[str, str]:
         facts = {"Model": repr(model)}
     for analyte in model.analytes_:
         values = analyte.reference.values
-        span = with_units(f"{values.min():.7g} to {values.max():.7g}", analyte.reference.units)
+        span = _span(values, analyte.reference.units)
         facts[f"Calibration of {analyte.name}"] = f"{len(values)} spectra, {span}"
     facts["Channels"] = str(len(axis.labels))
     if axis.labelled and axis.numeric:

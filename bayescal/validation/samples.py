@@ -32,7 +32,7 @@ def cross_validated(model: Calibration, analyte: Analyte) -> xr.Dataset:
     )
     results = results.assign_coords({SPECIMEN: data.names})
     seen = np.zeros(len(data.names), dtype=bool)
-    return _beside(reference, results, data.blocks, seen).assign_attrs(independent=False)
+    return _beside(reference, analyte, results, data.blocks, seen).assign_attrs(independent=False)
 
 
 def independent(
@@ -63,7 +63,8 @@ def independent(
         rows = order[np.unique(specimens[order], return_index=True)[1]]
         own = posterior.sel(analyte=reference.name) if posterior.analytes else posterior
         results = _results(own, reference.values[rows])
-        samples.append(_beside(reference.subset(rows), results, blocks[rows], seen))
+        analyte = next(each for each in model.analytes_ if each.name == reference.name)
+        samples.append(_beside(reference.subset(rows), analyte, results, blocks[rows], seen))
     return [each.assign_attrs(independent=True) for each in samples]
 
 
@@ -123,7 +124,10 @@ def _results(posterior: Posterior, values: Array) -> xr.Dataset:
     return results if dim == SPECIMEN else results.rename({dim: SPECIMEN})
 
 
-def _beside(reference: Reference, results: xr.Dataset, blocks: Array, seen: Array) -> xr.Dataset:
+def _beside(
+    reference: Reference, analyte: Analyte, results: xr.Dataset, blocks: Array, seen: Array
+) -> xr.Dataset:
+    standards = analyte.reference.values
     reasons = {
         "invalid spectrum": results["invalid"].values,
         "missing reference": np.isnan(reference.values),
@@ -134,6 +138,7 @@ def _beside(reference: Reference, results: xr.Dataset, blocks: Array, seen: Arra
         "reference": np.where(reference.censoring == 0, reference.values, np.nan),
         "status": np.select(list(reasons.values()), list(reasons), USED).astype(object),
         "in_calibration": seen,
+        "beyond_range": (reference.values < standards.min()) | (reference.values > standards.max()),
         "block": blocks,
     }
     samples = results.assign({name: (SPECIMEN, column) for name, column in columns.items()})

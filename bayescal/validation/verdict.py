@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bayescal.maths import Array
 from bayescal.validation.agreement import FEWEST_SAMPLES, Agreement
 from bayescal.validation.samples import PROB, USED
 from bayescal.wording import first_few, percent, rounded
 
 _FEW_SAMPLES = 20
 _PIT_ALPHA = 0.01
+_LEAST_R2 = 0.2
 
 
 class Finding(NamedTuple):
@@ -25,8 +27,34 @@ def checks(agreement: Agreement) -> list[Finding]:
 
 def notes(agreement: Agreement) -> list[Finding]:
     """What else a reader should know."""
-    texts = [*_left_out(agreement), *_flags(agreement), *_systematic(agreement), *_power(agreement)]
-    return [Finding("note", text) for text in texts]
+    kinds = (_information, _left_out, _flags, _beyond_range, _systematic, _power)
+    return [Finding("note", text) for kind in kinds for text in kind(agreement)]
+
+
+def no_better_than_mean(results: Array, references: Array) -> str | None:
+    """Advice for a calibration whose held-out results explain little, however honest they are."""
+    if not np.nanmean((results - references) ** 2) > (1 - _LEAST_R2) * np.nanvar(references):
+        return None
+    return (
+        f"The results are little better than the mean reference value (R2 under {_LEAST_R2}). "
+        "Crop any noisy part of the axis, check the references, or try the stacked calibration."
+    )
+
+
+def _information(agreement: Agreement) -> Iterator[str]:
+    # Independent samples may span too narrow a range for R2 to say anything of the model.
+    advice = no_better_than_mean(agreement.used["mean"].values, agreement.used["reference"].values)
+    if advice and not agreement.independent:
+        yield advice
+
+
+def _beyond_range(agreement: Agreement) -> Iterator[str]:
+    names = agreement.used["specimen"].values[agreement.used["beyond_range"].values]
+    if len(names):
+        yield (
+            f"{len(names)} of {agreement.count} reference values lie outside the calibration's "
+            f"range: {first_few(names)}."
+        )
 
 
 def _amount(agreement: Agreement, value: float) -> str:
