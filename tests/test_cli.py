@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from spectra import band, uniform
 
 import bayescal as bc
-from bayescal.cli import main
+from bayescal.cli import inputs, main
 
 AXIS = 900 + 10 * np.arange(20)
 
@@ -168,38 +168,71 @@ def test_compare_prints_a_table_and_saves_the_plot():
     assert Path("c.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.fixture
-def knows_reference_error(monkeypatch):
-    """Takes the Bayesian calibration's place, as compiling its sampler would outlast all these."""
-
-    class Unsampled(bc.InverseCalibration):
-        def set_params(self, **params):
-            vars(self).update(params)
-            return self
-
-        def _likelihood(self, likelihood, of):
-            return likelihood, of or "true"
-
-        def save(self, path):
-            Path(path).touch()
-
-    model = Unsampled()
-    monkeypatch.setattr("bayescal.cli.calibrate.named", {"bayesian": model}.get)
-    monkeypatch.setattr(bc, "load", lambda path: model)
-    return model
+def test_a_stack_is_fitted_saved_and_used():
+    run("fit cal.csv -t fat --method stacked -o m.nc")
+    assert isinstance(bc.load("m.nc"), bc.StackedCalibration)
+    results = sheet(run("predict m.nc new.csv").stdout)
+    np.testing.assert_allclose(results["mean"], table(30, 1)["fat"], atol=0.4)
+    assert "Validation passed" in run("validate m.nc new.csv --max-rmsep 0.2").stderr
 
 
-def test_reference_sd_reaches_the_model_and_results_say_what_they_are_of(knows_reference_error):
-    data = table(30, 0, error=np.arange(30) / 100)
-    data.loc[0, ["fat", "water"]] = np.nan
+def test_reference_sd_gives_results_for_the_true_content():
+    data = table(60, 0, error=np.linspace(0.4, 0.6, 60))
+    data["fat"] += np.random.default_rng(5).normal(0, data["error"])
+    data.loc[0, "fat"] = np.nan
     data.to_csv("noisy.csv", index=False)
-    run("fit noisy.csv -t fat -t water --reference-sd fat=error --reference-sd water=0.5 -o m.nc")
-    np.testing.assert_array_equal(knows_reference_error.reference_sd["fat"], data["error"][1:])
-    assert knows_reference_error.reference_sd["water"] == 0.5
-    true, reference = (run("predict m.nc new.csv", of) for of in ("", "--of reference"))
-    assert "true content" in true.stderr
-    assert set(sheet(true.stdout)["of"]) == {"true content"}
-    assert set(sheet(reference.stdout)["of"]) == {"reference result"}
+    assert "bayesian" in run("fit noisy.csv -t fat --reference-sd error -o m.nc").stderr
+    np.testing.assert_allclose(bc.load("m.nc").reference_sd, data["error"][1:])
+    true, reference = (
+        sheet(run("predict m.nc new.csv", of).stdout) for of in ("", "--of reference")
+    )
+    assert set(true["of"]) == {"true content"}
+    assert set(reference["of"]) == {"reference result"}
+    assert true["sd"].median() < 0.4 < reference["sd"].median()
+    np.testing.assert_allclose(true["mean"], table(30, 1)["fat"], atol=0.6)
+    assert "Validation passed" in run("validate m.nc new.csv").stderr
+
+
+def test_each_analyte_has_its_own_reference_sd():
+    data = bc.read_spectra("cal.csv")
+    sds = inputs.reference_sd(data, data[["fat", "water"]], ["fat=water", "water=0.5"])
+    np.testing.assert_array_equal(sds["fat"], data["water"])
+    assert sds["water"] == 0.5
+
+
+@pytest.fixture
+def scans():
+    data = pd.concat([table(30, 2, scan=number) for number in (1, 2, 3)], ignore_index=True)
+    data[AXIS] += np.random.default_rng(0).normal(0, 0.01, (90, 20))
+    data.to_csv("scans.csv", index=False)
+    return data
+
+
+def test_scans_with_one_id_are_not_taken_for_independent_samples(scans):
+    unasked, asked = (run("fit scans.csv -t fat -o m.nc", group) for group in ("", "--group id"))
+    assert "90 spectra are of 30 specimens" in unasked.stderr
+    assert unasked.stdout == asked.stdout
+    assert "30 independent groups" in run("validate fat.nc scans.csv").stderr
+    compared = run("compare scans.csv -t fat --method inverse --folds 2 --repeats 1")
+    assert "30 specimens" in compared.stderr
+    table(30, 0, id="Monday").to_csv("day.csv", index=False)
+    assert "specimens" not in run("fit day.csv -t fat -o m.nc").stderr
+
+
+def test_scan_numbers_are_not_taken_for_specimens(scans):
+    assert (
+        "--replicates specimen" in run("predict fat.nc scans.csv --replicates scan", code=1).stderr
+    )
+    assert len(sheet(run("predict fat.nc scans.csv --replicates specimen").stdout)) == 30
+
+
+def test_fit_says_when_the_spectra_explain_nothing():
+    table(40, 0, fat=uniform(40, 9)).to_csv("shuffled.csv", index=False)
+    said = run("fit shuffled.csv -t fat -t water -o m.nc").stderr
+    assert "20 channels, 900 to 1090" in said
+    assert "Warning: fat: The results are little better than the mean" in said
+    assert "water:" not in said
+    assert run("validate m.nc").stderr.count("little better than the mean") == 1
 
 
 @pytest.mark.parametrize(

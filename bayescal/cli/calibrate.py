@@ -47,6 +47,7 @@ def fit(
     if reference_sd and method != "bayesian":
         raise click.UsageError("--reference-sd needs --method bayesian.")
     from bayescal.cli import inputs, tables
+    from bayescal.validation.verdict import no_better_than_mean
 
     everything = bayescal.read_spectra(files, **reading)
     data, y = inputs.with_targets(everything, targets)
@@ -54,11 +55,19 @@ def fit(
     if reference_sd:
         model.set_params(reference_sd=inputs.reference_sd(data, y, reference_sd))
     count, channels = data["spectra"].shape
-    say(f"Fitting the {method} calibration to {count} spectra of {channels} channels")
-    model.fit(data["spectra"], y, inputs.labels(data, group), inputs.labels(data, replicates))
+    low, high = data["wavelength"].values[[0, -1]]
+    say(
+        f"Fitting the {method} calibration to {count} spectra of {channels} channels, "
+        f"{low:g} to {high:g}"
+    )
+    model.fit(data["spectra"], y, **inputs.related(data, y, group, replicates))
     summary = tables.overview(model, len(everything["spectra"]))
     model.save(output)
-    show_table(summary, f"Saved {output}. Its own cross-validation:")
+    show_table(summary, f"Saved {output}. Its own cross-validation, which also tuned it:")
+    for analyte in model.analytes_:
+        posterior, reference = model.held_out(analyte.name)
+        if advice := no_better_than_mean(posterior.mean().values, reference.values):
+            say(f"Warning: {analyte.name}: {advice}")
 
 
 @click.command()
@@ -109,8 +118,7 @@ def compare(
         {name: name for name in methods},
         data["spectra"],
         y,
-        inputs.labels(data, group),
-        replicates=inputs.labels(data, replicates),
+        **inputs.related(data, y, group, replicates),
         cv=folds,
         repeats=repeats,
         prob=prob,

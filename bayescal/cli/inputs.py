@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayescal.calibration import Calibration
+from bayescal.cli.console import say
 from bayescal.cli.options import by_analyte
 from bayescal.labels.references import as_references
 from bayescal.labels.spectra import SPECIMEN
@@ -32,6 +34,40 @@ def labels(data: xr.Dataset, column: str | None) -> xr.DataArray | None:
     values = find_variable(data, column)
     whole = values.dtype.kind == "f" and ((values % 1 == 0) & (abs(values) < 2**53)).all()
     return values.astype(int) if whole else values
+
+
+def replicates(data: xr.Dataset, column: str | None) -> xr.DataArray | None:
+    """The specimen of each scan. Scan numbers would average different specimens instead."""
+    scans = labels(data, column)
+    if scans is None:
+        return None
+    pairs = pd.DataFrame({"id": data[SPECIMEN].values, "label": scans.values}).drop_duplicates()
+    crossed = pairs["id"].duplicated(keep=False) & pairs["label"].duplicated(keep=False)
+    if crossed.any():
+        name, label = pairs[crossed].iloc[0]
+        raise ValueError(
+            f"--replicates {column} would split specimen {name}, and join it to other specimens "
+            f"whose {column} is {label}. Give the column that names the specimens, as in "
+            f"--replicates {SPECIMEN}. If {column} does name them, add --id-column {column}."
+        )
+    return scans
+
+
+def related(
+    data: xr.Dataset, y: xr.DataArray | xr.Dataset, group: str | None, scans: str | None
+) -> dict[str, Any]:
+    """`groups` and `replicates`. Unless told, rows with one id and reference form a group."""
+    if group or scans:
+        return {"groups": labels(data, group), "replicates": replicates(data, scans)}
+    # The reference is in the key as ids may start again in each file, or be only a date.
+    columns = [data[SPECIMEN], *(y.values() if isinstance(y, xr.Dataset) else [y])]
+    keys = pd.DataFrame(dict(enumerate(column.values for column in columns)))
+    codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    count = codes.max() + 1
+    if count == len(codes):
+        return {"groups": None, "replicates": None}
+    say(f"By their ids, the {len(codes)} spectra are of {count} specimens. Each is one group.")
+    return {"groups": codes, "replicates": None}
 
 
 def with_targets(

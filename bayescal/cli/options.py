@@ -56,7 +56,9 @@ target = click.option(
     help="The reference values. Repeat it for several analytes.",
 )
 group = click.option("--group", metavar="COLUMN", help="Marks related samples, such as a batch.")
-replicates = click.option("--replicates", metavar="COLUMN", help="Marks scans of one specimen.")
+replicates = click.option(
+    "--replicates", metavar="COLUMN", help="Names the specimen of each scan, as the ids may."
+)
 prob = click.option(
     "--prob", type=_PROBABILITY, default=0.95, show_default=True, help="The level of the intervals."
 )

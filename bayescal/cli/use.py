@@ -59,7 +59,7 @@ def predict(
     if of == "true" and getattr(model, "reference_sd", None) is None:
         raise click.UsageError("--of true needs a model that was fitted with --reference-sd.")
     data = inputs.read_for(model, files, reading)
-    scans = inputs.labels(data, replicates)
+    scans = inputs.replicates(data, replicates)
     posterior = model.predict_posterior(data["spectra"], replicates=scans, of=of)
     columns = tables.results(posterior, prob, lower, upper, risk)
 
@@ -110,12 +110,8 @@ def validate(
     if files:
         data = inputs.read_for(model, files, reading)
         columns = options.by_analyte("--target", target, names, str)
-        samples = {
-            "X": data["spectra"],
-            "y": inputs.references_in(data, columns),
-            "groups": inputs.labels(data, group),
-            "replicates": inputs.labels(data, replicates),
-        }
+        y = inputs.references_in(data, columns)
+        samples = {"X": data["spectra"], "y": y} | inputs.related(data, y, group, replicates)
     validation = bayescal.validate(model, **samples, max_rmsep=limits)
 
     if report:
