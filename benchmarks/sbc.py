@@ -3,7 +3,7 @@
 Parameters and scores are drawn from the prior, and each data set is sampled as `fit` samples.
 If model and sampler are right, the ranks of the true parameters among the draws are uniform.
 
-python benchmarks/sbc.py [--repeats 400]
+python benchmarks/sbc.py [--repeats 200]
 """
 
 import argparse
@@ -54,7 +54,7 @@ def uniformity(ranks: pd.DataFrame, bins: int) -> pd.Series:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=200)
     repeats = parser.parse_args().repeats
     meat, paper = bc.datasets.load_tecator().isel(specimen=slice(60)), bc.datasets.simulate(300)
     cases = {

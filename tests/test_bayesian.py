@@ -202,7 +202,7 @@ def test_held_out_results_do_not_flatter_the_standards(model):
 
 
 def test_too_few_draws_give_a_plain_warning():
-    with pytest.raises(SamplingWarning, match="has not converged.*more draws"):
+    with pytest.raises(SamplingWarning, match=r"has not converged.*more draws"):
         fit(band(STANDARDS), STANDARDS, draws=20, tune=20)
 
 

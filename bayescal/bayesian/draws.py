@@ -38,7 +38,8 @@ def sample_calibration(scored: ScoredStandards, priors: Priors, **options: Any) 
 
     data = {known.name: shared[known.name].get_value() for known in compiled.shared_var_keys}
     ready = replace(compiled.with_data(**data), initial_point_func=initial_point)
-    tree = nutpie.sample(ready, save_warmup=False, **options)
+    # Where the noise varies much with y, r's coefficients correlate, and a diagonal metric lags.
+    tree = nutpie.sample(ready, adaptation="low_rank", save_warmup=False, **options)
 
     posterior = tree["posterior"].to_dataset().drop_vars("standardised_bend")
     labels = {dim: list(model.coords[dim]) for dim in posterior.dims if dim in model.coords}
