@@ -60,7 +60,8 @@ class Calibration(RegressorMixin, BaseEstimator, ABC):
         """Calibrate on spectra X and reference values y (one column for each analyte).
 
         `groups` keeps rows together in every fold. `replicates` marks repeated scans of one
-        specimen, and implies it. Identical spectra stay together unasked.
+        specimen, and implies it. Identical spectra stay together unasked, and so do rows with
+        the same label and reference values.
         """
         data = CalibrationSet.of(X, y, groups, replicates)
         problems = data.problems(self.bounds, self._takes_censored)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayescal.analyte import Analyte
-from bayescal.labels.references import Reference, as_codes, as_references, for_analyte
+from bayescal.labels.references import Reference, as_codes, as_references, for_analyte, named_alike
 from bayescal.labels.spectra import Axis, as_spectra, refuse_non_finite, specimen_names
 from bayescal.maths import Array
 from bayescal.maths.folds import block_means, linked_blocks
@@ -78,6 +79,11 @@ class CalibrationSet:
         blocks = specimens = linked_blocks(values, scans)
         if groups is not None:
             blocks = linked_blocks(values, scans, as_codes(groups, spectra, "groups")[0])
+        if pd.Index(names).has_duplicates:
+            # Scans under one id would leak between folds. A few ids are more likely classes.
+            alike = named_alike(names, [reference.values for reference in references])
+            by_name = linked_blocks(values, blocks, alike)
+            blocks = by_name if by_name.max() + 1 >= FEWEST_SPECIMENS else blocks
         for reference in references:
             check_values(reference, names, several, scans)
         analytes = [reference.name for reference in references] if several else None

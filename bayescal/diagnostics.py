@@ -5,8 +5,11 @@ import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
+from bayescal.maths import Array
 from bayescal.maths.tempering import robust_sd
 from bayescal.posterior import Posterior
+
+_LEAST_R2 = 0.2
 
 
 def suspect_references(posterior: Posterior, reference: xr.DataArray, level: float) -> pd.DataFrame:
@@ -57,3 +60,13 @@ def overview(held_out: list[tuple[Posterior, xr.DataArray]], n_rows: int) -> pd.
             "95% intervals cover": f"{covered.sum() / reference.count():.0%}",
         }
     return pd.DataFrame.from_dict(lines, orient="index")
+
+
+def no_better_than_mean(results: Array, references: Array) -> str | None:
+    """Advice for a calibration whose held-out results explain little, however honest they are."""
+    if not np.nanmean((results - references) ** 2) > (1 - _LEAST_R2) * np.nanvar(references):
+        return None
+    return (
+        f"The results are little better than the mean reference value (R2 under {_LEAST_R2}). "
+        "Crop any noisy part of the axis, check the references, or try the stacked calibration."
+    )

@@ -14,14 +14,17 @@ from bayescal.calibration_set import Problem
 from bayescal.description import Description
 from bayescal.labels.references import along_analytes
 from bayescal.labels.spectra import Axis
-from bayescal.maths import floored, published
+from bayescal.maths import Array, floored, published
 from bayescal.maths.fitted import SpectrumFit
 from bayescal.maths.folds import assign_folds
 from bayescal.maths.model import Model, fit_model
-from bayescal.maths.pretreatments import PRETREATMENTS, is_defined, is_pretreatment
+from bayescal.maths.pretreatments import DAMPED, PRETREATMENTS, damping, is_defined, is_pretreatment
 from bayescal.maths.projection import View, channel_weights
 from bayescal.maths.standards import Standards
 from bayescal.maths.tempering import Tempering
+
+_FOR_UNEVEN_NOISE = ("raw" + DAMPED, "d1" + DAMPED)
+_UNEVEN_NOISE = 5.0
 
 
 class InverseCalibration(Calibration):
@@ -39,7 +42,8 @@ class InverseCalibration(Calibration):
         p, the number of noise eigenvalues that stand above the floor, or the candidates for it.
     pretreatments : str, transformer or sequence of them, optional
         Built-in names ("raw", "snv", "d1", "d2", or several joined by "+") and scikit-learn
-        transformers, which are refitted in each fold. The default is six built-in ones.
+        transformers, which are refitted in each fold. A name ending in "+damped" mutes
+        noisy channels. The default is six names, and two damped ones if some channels need it.
     window : int, optional
         The odd number of channels in the Savitzky-Golay derivatives.
     temperature, dof, misfit_power, level_power : float, optional
@@ -111,7 +115,7 @@ class InverseCalibration(Calibration):
 
     def _fit_model(self, problem: Problem) -> Model:
         self._check_parameters()
-        views = self._views(problem.standards.spectra.shape[1], problem.axis)
+        views = self._views(problem.standards.spectra, problem.axis)
         as_published = self.method == "published"
         if as_published and (len(views) > 1 or self.robust):
             raise ValueError(
@@ -219,22 +223,26 @@ class InverseCalibration(Calibration):
             if not len(values) or not all(isinstance(v, kind) and allows(v) for v in values):
                 raise ValueError(f"{name} must be {wording}, not {value!r}.")
 
-    def _views(self, n_channels: int, axis: Axis) -> list[View]:
-        chosen = PRETREATMENTS if self.pretreatments is None else self.pretreatments
+    def _views(self, spectra: Array, axis: Axis) -> list[View]:
+        n_channels, chosen = spectra.shape[1], self.pretreatments
         if self.window is not None and self.window > n_channels:
             raise ValueError(f"window is {self.window}, but X has only {n_channels} channels.")
+        factors, unevenness = damping(spectra) if is_defined(DAMPED, n_channels) else (None, 1)
+        if chosen is None:
+            chosen = PRETREATMENTS + _FOR_UNEVEN_NOISE * (unevenness > _UNEVEN_NOISE)
         weights = channel_weights(axis.labels) if axis.numeric else None
         views = []
         for step in chosen if isinstance(chosen, list | tuple) else [chosen]:
             if hasattr(step, "fit") and hasattr(step, "transform"):
                 views.append(View(clone(step), weights=weights))
-            elif not (isinstance(step, str) and is_pretreatment(step)):
+            elif not (isinstance(step, str) and is_pretreatment(step.removesuffix(DAMPED))):
                 raise ValueError(
                     f"A pretreatment is a scikit-learn transformer or a name such as those in "
-                    f"{PRETREATMENTS}, not {step!r}."
+                    f"{PRETREATMENTS + _FOR_UNEVEN_NOISE}, not {step!r}."
                 )
             elif is_defined(step, n_channels):
-                views.append(View(step, self.window, weights))
+                name = step.removesuffix(DAMPED)
+                views.append(View(name, self.window, weights, None if name == step else factors))
         if not views:
             raise ValueError(
                 f'No pretreatment in {chosen!r} suits {n_channels} channels. Use "raw".'

@@ -16,7 +16,7 @@ from bayescal.labels.spectra import labelled_for_draws
 from bayescal.maths import Array
 from bayescal.maths.inference import FLAGS, MOST_MODES, Inference
 from bayescal.maths.likelihood import MISFIT
-from bayescal.wording import OF
+from bayescal.wording import OF, rounded
 
 FEATURE = "_feature"
 _COLUMNS = ("plugin", "mean", "sd", "lower", "upper")
@@ -315,17 +315,15 @@ class Posterior:
             return f"{title} (lazy)", None
         first = {str(dim): slice(1) for dim in features.dims[:-2]}
         shown = self.isel(**first, **{str(features.dims[-2]): slice(_SHOWN)})
-        return title + (
-            f"; the first {len(shown)}" if len(shown) < len(self) else ""
-        ), shown.summary()
+        table = shown.summary()
+        digits = {name: list(map(rounded, table[name], table["sd"])) for name in _COLUMNS}
+        cut = f"; the first {len(shown)}" if len(shown) < len(self) else ""
+        return title + cut, table.assign(**digits)
 
     def __repr__(self) -> str:
         title, table = self._preview()
-        return (
-            title if table is None else f"{title}\n{table.to_string(float_format='{:.5g}'.format)}"
-        )
+        return title if table is None else f"{title}\n{table.to_string()}"
 
     def _repr_html_(self) -> str:
         title, table = self._preview()
-        body = "" if table is None else table.to_html(float_format="{:.5g}".format, border=0)
-        return f"<p>{title}</p>{body}"
+        return f"<p>{title}</p>{'' if table is None else table.to_html(border=0)}"

@@ -253,3 +253,19 @@ def test_one_wild_row_spoils_neither_the_fit_nor_the_intervals(fault):
     assert np.mean(coverage) > 0.86
     assert np.mean(errors) < 0.007
     assert "outside_range" in model.predict_posterior(band(15)).summary()["flag"].item()
+
+
+def test_junk_at_the_ends_of_the_axis_is_muted():
+    rng, y = np.random.default_rng(0), uniform(121)
+    X = np.outer(y, np.hanning(300)) + rng.normal(0, 0.1, (121, 300))
+    X[:, :30], X[:, -30:] = rng.normal(0, 100, (2, 121, 30))
+    model = InverseCalibration().fit(X[:21], y[:21])
+    assert model.pretreatment_ == "raw+damped"
+    assert np.std(model.predict(X[21:]) - y[21:]) < 0.03
+
+
+def test_scans_under_one_name_do_not_leak_between_folds():
+    rng, names = np.random.default_rng(0), np.repeat(np.arange(20), 3)
+    X = pd.DataFrame(rng.normal(size=(20, 40))[names] + rng.normal(0, 0.01, (60, 40)), names)
+    posterior, reference = InverseCalibration().fit(X, uniform(20)[names]).held_out()
+    assert np.std(posterior.mean().values - reference.values) > 0.8 * reference.std()

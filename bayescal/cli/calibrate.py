@@ -47,7 +47,7 @@ def fit(
     if reference_sd and method != "bayesian":
         raise click.UsageError("--reference-sd needs --method bayesian.")
     from bayescal.cli import inputs, tables
-    from bayescal.validation.verdict import no_better_than_mean
+    from bayescal.diagnostics import no_better_than_mean
 
     everything = bayescal.read_spectra(files, **reading)
     data, y = inputs.with_targets(everything, targets)

@@ -12,7 +12,7 @@ import xarray as xr
 from bayescal.calibration import Calibration
 from bayescal.cli.console import say
 from bayescal.cli.options import by_analyte
-from bayescal.labels.references import as_references
+from bayescal.labels.references import as_references, named_alike
 from bayescal.labels.spectra import SPECIMEN
 from bayescal.notices import ReferenceWarning
 from bayescal.readers import find_variable, read_spectra
@@ -59,10 +59,8 @@ def related(
     """`groups` and `replicates`. Unless told, rows with one id and reference form a group."""
     if group or scans:
         return {"groups": labels(data, group), "replicates": replicates(data, scans)}
-    # The reference is in the key as ids may start again in each file, or be only a date.
-    columns = [data[SPECIMEN], *(y.values() if isinstance(y, xr.Dataset) else [y])]
-    keys = pd.DataFrame(dict(enumerate(column.values for column in columns)))
-    codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    columns = y.values() if isinstance(y, xr.Dataset) else [y]
+    codes = named_alike(data[SPECIMEN].values, [column.values for column in columns])
     count = codes.max() + 1
     if count == len(codes):
         return {"groups": None, "replicates": None}

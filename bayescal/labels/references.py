@@ -104,6 +104,15 @@ def one_per_row(values: Any, spectra: xr.DataArray, argument: str) -> Array:
     return array
 
 
+def named_alike(names: Array, values: list[Array]) -> Array:
+    """A number for each row, shared by rows with the same name and the same reference values.
+
+    The values count because names may start again in each file, or be only a date.
+    """
+    keys = pd.DataFrame(dict(enumerate([names, *values])))
+    return keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+
+
 def as_codes(labels: Any, spectra: xr.DataArray, argument: str) -> tuple[Array, Array]:
     """A number for each row's label, and the labels in the order of those numbers."""
     codes, names = pd.factorize(one_per_row(labels, spectra, argument))

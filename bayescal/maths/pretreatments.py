@@ -1,4 +1,4 @@
-"""The built-in pretreatments. Each acts on one spectrum at a time, so none needs fitting."""
+"""The built-in pretreatments. All but `damping` act on one spectrum at a time."""
 
 from functools import lru_cache
 
@@ -7,9 +7,11 @@ import numpy as np
 from bayescal.maths import Array
 
 PRETREATMENTS = ("raw", "snv", "d1", "d2", "snv+d1", "d2+snv")
+DAMPED = "+damped"
 _STEPS = ("raw", "snv", "d1", "d2")
 _FEWEST_CHANNELS = 8
 _BAND = 32
+_NOISE_ROWS = 500
 
 
 def default_window(n_channels: int) -> int:
@@ -86,3 +88,19 @@ def _filter_matrix(length: int, order: int, window: int) -> Array:
     matrix = np.zeros((length, length))
     matrix[centres[:, None] + np.arange(-half, half + 1), channels[:, None]] = weights
     return matrix
+
+
+def damping(spectra: Array) -> tuple[Array, float]:
+    """A factor for each channel that mutes those far noisier than the median one.
+
+    Also returns the channels' root mean square noise over the median channel's. Noise is judged
+    by second differences along the axis, spread over a derivative's window. y plays no part.
+    """
+    sample = spectra[:: -(-len(spectra) // _NOISE_ROWS)]
+    roughness = np.pad(np.diff(sample, 2, axis=1).var(axis=0), 1, mode="edge")
+    width = default_window(spectra.shape[1]) + 2
+    noise = np.convolve(np.pad(roughness, width // 2, mode="edge"), np.ones(width), mode="valid")
+    if not noise.any():
+        return np.ones(len(noise)), 1.0
+    noise /= np.median(noise[noise > 0])
+    return 1 / np.hypot(1, noise / 3), float(np.sqrt(noise.mean()))

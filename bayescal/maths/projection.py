@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayescal.maths import Array
-from bayescal.maths.pretreatments import pretreat
+from bayescal.maths.pretreatments import DAMPED, pretreat
 
 
 def channel_weights(axis: Array) -> Array | None:
@@ -31,6 +31,8 @@ class View:
     """A built-in name, or a transformer with `fit` and `transform`."""
     window: int | None = None
     weights: Array | None = None
+    damping: Array | None = None
+    """A factor for each channel, applied after a built-in pretreatment."""
 
     @property
     def learns(self) -> bool:
@@ -38,7 +40,7 @@ class View:
 
     @property
     def name(self) -> str:
-        return " ".join(str(self.pretreatment).split())
+        return " ".join(str(self.pretreatment).split()) + DAMPED * (self.damping is not None)
 
     def fitted(self, spectra: Array, y: Array) -> "View":
         if not self.learns:
@@ -51,7 +53,8 @@ class View:
         if self.learns:
             # The copy protects the caller's data from transformers that work in place.
             return np.asarray(self.pretreatment.transform(spectra.copy()), dtype=float)
-        return pretreat(spectra, self.pretreatment, self.window, done)
+        treated = pretreat(spectra, self.pretreatment, self.window, done)
+        return treated if self.damping is None else treated * self.damping
 
     def root_weights(self, width: int) -> Array:
         """A transformer that changes the number of channels leaves the axis behind."""

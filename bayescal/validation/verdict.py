@@ -5,14 +5,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bayescal.maths import Array
+from bayescal.diagnostics import no_better_than_mean
 from bayescal.validation.agreement import FEWEST_SAMPLES, Agreement
 from bayescal.validation.samples import PROB, USED
 from bayescal.wording import first_few, percent, rounded
 
 _FEW_SAMPLES = 20
 _PIT_ALPHA = 0.01
-_LEAST_R2 = 0.2
 
 
 class Finding(NamedTuple):
@@ -29,16 +28,6 @@ def notes(agreement: Agreement) -> list[Finding]:
     """What else a reader should know."""
     kinds = (_information, _left_out, _flags, _beyond_range, _systematic, _power)
     return [Finding("note", text) for kind in kinds for text in kind(agreement)]
-
-
-def no_better_than_mean(results: Array, references: Array) -> str | None:
-    """Advice for a calibration whose held-out results explain little, however honest they are."""
-    if not np.nanmean((results - references) ** 2) > (1 - _LEAST_R2) * np.nanvar(references):
-        return None
-    return (
-        f"The results are little better than the mean reference value (R2 under {_LEAST_R2}). "
-        "Crop any noisy part of the axis, check the references, or try the stacked calibration."
-    )
 
 
 def _information(agreement: Agreement) -> Iterator[str]:
