@@ -3,7 +3,7 @@
 Parameters and scores are drawn from the prior, and each data set is sampled as `fit` samples.
 If model and sampler are right, the ranks of the true parameters among the draws are uniform.
 
-python benchmarks/sbc.py [--repeats 200]
+python benchmarks/sbc.py [--repeats 200] [--only circle]
 """
 
 import argparse
@@ -55,16 +55,21 @@ def uniformity(ranks: pd.DataFrame, bins: int) -> pd.Series:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=200)
-    repeats = parser.parse_args().repeats
-    meat, paper = bc.datasets.load_tecator().isel(specimen=slice(60)), bc.datasets.simulate(300)
+    parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    arguments = parser.parse_args()
+    meat, angle = bc.datasets.load_tecator().isel(specimen=slice(60)), np.linspace(0, 8, 80)
+    circle = np.random.default_rng(0).normal(np.column_stack([np.sin(angle), np.cos(angle)]), 0.1)
     cases = {
         "one score": (meat["spectra"], meat["fat"], None),
         "one score, with reference error": (meat["spectra"], meat["fat"], 0.5),
-        "a curve that folds back": (paper["spectra"], paper["y"], None),
+        "two scores, on a circle": (circle, angle, None),
     }
     for title, (X, y, reference_sd) in cases.items():
+        if arguments.only not in title:
+            continue
         fitted = bc.BayesianCalibration(reference_sd=reference_sd, progressbar=False).fit(X, y)
-        p_values = uniformity(simulated_ranks(fitted.analytes_[0].model.scored, repeats), 10)
+        ranks = simulated_ranks(fitted.analytes_[0].model.scored, arguments.repeats)
+        p_values = uniformity(ranks, 10)
         least = 0.05 / len(p_values)
         print(
             f"{title}: {'passes' if p_values.min() > least else 'FAILS'}; the least of "
