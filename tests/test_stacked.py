@@ -216,3 +216,12 @@ def test_tecator_fat_on_its_standard_split():
     train, test = (data.sel(specimen=data["set"] == part) for part in ("train", "test"))
     fitted = bc.StackedCalibration().fit(train["spectra"], train["fat"])
     assert rmse(fitted.predict(test["spectra"]), test["fat"].values) < 0.40
+
+
+def test_intervals_between_a_few_repeated_standards_are_honest():
+    standards, y, coverage = np.repeat([0.0, 5, 10, 15, 20], 3), np.linspace(1, 19, 30), []
+    for seed in range(8):
+        fitted = bc.StackedCalibration().fit(band(saturating(standards), seed=seed), standards)
+        posterior = fitted.predict_posterior(band(saturating(y), seed=seed + 99))
+        coverage.append(covered(posterior.interval(0.9).values, y))
+    assert np.mean(coverage) >= 0.86

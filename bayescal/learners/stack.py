@@ -94,7 +94,7 @@ def fit_stack(
         model.likelihood = _for_final_members(model.likelihood)
         # Where r folds back, the scores already carry its bend.
         if not ModelScores.of(model, part.y).folded:
-            model = with_handover(model, inverse, standards.spectra[:1])
+            model = with_handover(model, inverse, standards)
         model.held_out_rows, model.set_aside = rows[model.held_out_rows], rows[model.set_aside]
     errors = np.sqrt(np.mean((means - part.y[:, None]) ** 2, axis=0))
     by_name = dict(zip(fits, errors.tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""Use one model within the range of the standards, and the inverse model beyond it.
+"""Use one model where the standards have checked it, and the inverse model elsewhere.
 
 A regressor's score is a straight function of y wherever it can be checked, so nothing in it
 warns that the spectra bend. The inverse model sees the bend, and widens as it may go on.
@@ -13,8 +13,9 @@ import numpy as np
 from bayescal.maths import Array
 from bayescal.maths.curves import Tensor
 from bayescal.maths.distance import RowFunction
-from bayescal.maths.likelihood import DRIFT, Likelihood
+from bayescal.maths.likelihood import DRIFT, DistanceLikelihood, Likelihood
 from bayescal.maths.model import Model
+from bayescal.maths.standards import Standards
 
 
 @dataclass
@@ -30,10 +31,12 @@ class BothReaders:
 class Handover:
     """Statistics and features hold those of `beyond`, of these widths, then those of `within`."""
 
-    beyond: Likelihood
+    beyond: DistanceLikelihood
     within: Likelihood
     n_statistics: int
     n_features: int
+    gaps_unchecked: bool
+    """Whether the standards repeat a few values, so that no fold had to read between them."""
 
     @property
     def row_size(self) -> int:
@@ -44,9 +47,12 @@ class Handover:
         return np.hstack([self.beyond.features(first, scans), self.within.features(second, scans)])
 
     def _parts(self, features: Array) -> tuple[Array, Array, Array]:
-        """Each likelihood's features, and which rows lie clearly outside the standards."""
+        """Each likelihood's features, and which rows lie clearly away from the standards."""
         first, second = np.hsplit(features, [self.n_features])
-        return first, second, first[:, DRIFT] != 0
+        away = first[:, DRIFT] != 0
+        if self.gaps_unchecked:
+            away |= self.beyond.between_standards(first)
+        return first, second, away
 
     def along_y(self, features: Array) -> RowFunction:
         first, second, outside = self._parts(features)
@@ -65,11 +71,14 @@ class Handover:
         return xp.where(outside, self.beyond.at(first, y, xp), self.within.at(second, y, xp))
 
 
-def with_handover(model: Model, inverse: Model, example: Array) -> Model:
-    """`model`, deferring to `inverse` outside the standards. `example` is a spectrum (1, d)."""
-    widths = inverse.read(example).shape[1], inverse.held_out_features.shape[1]
+def with_handover(model: Model, inverse: Model, standards: Standards) -> Model:
+    """`model`, deferring to `inverse` away from the standards."""
+    assert isinstance(inverse.likelihood, DistanceLikelihood)
+    widths = inverse.read(standards.spectra[:1]).shape[1], inverse.held_out_features.shape[1]
+    by_block = np.unique(np.column_stack([standards.y, standards.blocks]), axis=0)
+    repeated = len(by_block) >= 1.8 * len(np.unique(standards.y))
     return replace(
         model,
         read=BothReaders(inverse.read, model.read),
-        likelihood=Handover(inverse.likelihood, model.likelihood, *widths),
+        likelihood=Handover(inverse.likelihood, model.likelihood, *widths, repeated),
     )

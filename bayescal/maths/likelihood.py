@@ -141,6 +141,14 @@ class DistanceLikelihood:
         drift = np.sign(best_y - inside) * pace * slope_error * beyond / (beyond + sd)
         return scale, drift, inside
 
+    def between_standards(self, features: Array) -> Array:
+        """Which rows read over three standard deviations from every calibration value."""
+        assert self.levels is not None
+        reading = features[:, END]
+        above = np.clip(np.searchsorted(self.levels, reading), 1, len(self.levels) - 1)
+        gap = np.minimum(self.levels[above] - reading, reading - self.levels[above - 1])
+        return gap**2 * self.distance.squared_speed(reading) > 9 * features[:, SCALE]
+
     def _shape(self, excess: Tensor, scale: Tensor, xp: ModuleType) -> Tensor:
         if np.isinf(self.dof):
             return excess * (-0.5 / scale)

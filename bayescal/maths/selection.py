@@ -15,6 +15,8 @@ _CANDIDATES_PER_VIEW = 3
 _LIGHTEST_SHARE = 0.03
 # In nats over all rows: a wigglier r has to earn this much more than the next smoother one.
 _PRICE_OF_BENDING = 1.0
+# Likewise for floors. Among few samples a low one wins by luck, and then errs most.
+_PRICE_OF_A_LOWER_FLOOR = 0.6
 
 
 @dataclass
@@ -115,6 +117,7 @@ def weigh_candidates(sums: Array, counts: Array, n_views: int) -> Array:
     """
     totals, rows = _without_each_fold(sums), _without_each_fold(counts)
     totals -= _PRICE_OF_BENDING * np.arange(sums.shape[1])[::-1, None]
+    totals -= _PRICE_OF_A_LOWER_FLOOR * np.tile(np.arange(sums.shape[2] // n_views), n_views)
     sharpness = np.maximum(10, np.sqrt(rows))
     exponent = totals * (sharpness / rows)[:, None, None]
     weights = np.exp(exponent - exponent.max(axis=(1, 2), keepdims=True))
