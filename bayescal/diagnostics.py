@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtri
 
 from bayescal.maths import Array
 from bayescal.maths.tempering import robust_sd
@@ -20,6 +19,8 @@ def suspect_references(posterior: Posterior, reference: xr.DataArray, level: flo
     fatten the posterior's tails and so hide themselves, which `z` is immune to. A sample is
     listed if either is beyond `level`, or if it was set aside when fitting.
     """
+    from scipy.special import ndtri
+
     if not 0 < level <= 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.01, not {level}.")
     fitted = posterior.parts[0].analyte.model

@@ -4,6 +4,7 @@ env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python benchmarks/speed.py [job ...
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -102,6 +103,8 @@ def summary():
 
 def command_line():
     data, program = bc.datasets.load_tecator(), Path(sys.executable).with_name("bayescal")
+    # An installed package is byte-compiled, as the peer is; a checkout may not be.
+    compileall.compile_dir(Path(bc.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
         bc.InverseCalibration().fit(data["spectra"], data["fat"]).save(f"{folder}/fat.nc")

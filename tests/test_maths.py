@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.optimize import approx_fprime
 from scipy.signal import savgol_filter
 
@@ -11,6 +12,7 @@ from bayescal.maths.decomposition import Decomposition
 from bayescal.maths.distance import Distance
 from bayescal.maths.folds import assign_folds, linked_blocks, splits
 from bayescal.maths.pretreatments import default_window, pretreat
+from bayescal.maths.priors import SmoothPrior
 from bayescal.maths.projection import View, channel_weights
 from bayescal.maths.selection import Quadratics
 from bayescal.maths.smoother import Smoother
@@ -115,3 +117,10 @@ def test_tempering_gradient_matches_differences():
     at = rng.normal(size=4)
     slow = approx_fprime(at, lambda parameters: log_density(parameters)[0])
     np.testing.assert_allclose(log_density(at)[1], slow, atol=1e-5)
+
+
+def test_smooth_prior_is_a_kernel_density_mixed_with_a_student_t():
+    values, y = 3 + 2 * np.random.default_rng(0).normal(size=50), np.linspace(-40, 40, 401)
+    kernels = stats.norm(values, 1.06 * values.std() * 50**-0.2).pdf(y[:, None]).mean(axis=1)
+    expected = 0.8 * kernels + 0.2 * stats.t(4, values.mean(), 1.5 * values.std()).pdf(y)
+    np.testing.assert_allclose(np.exp(SmoothPrior.over(values).log_density(y)), expected, rtol=0.01)

@@ -6,7 +6,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from bayescal.maths import Array
 from bayescal.maths.curves import Curve, Tensor, look_up
@@ -69,13 +68,21 @@ class SmoothPrior(Prior):
         return cls(low, high, values.mean(), _TAIL_SCALE * values.std(), start, step, table)
 
     def log_density(self, y: Tensor, xp: ModuleType = np) -> Tensor:
+        # This runs at every quadrature point, so it reuses its arrays.
         position = xp.clip((y - self.start) * (1 / self.step), 0, len(self.table) - 2)
         cell = position.astype("int64")
-        kernel = _KERNEL_SHARE * self.table
-        density = look_up(kernel, cell, xp) + (position - cell) * look_up(np.diff(kernel), cell, xp)
-        base = 1 + ((y - self.centre) * (0.5 / self.spread)) ** 2
-        tail = (1 - _KERNEL_SHARE) * 0.375 / self.spread / (base * base * xp.sqrt(base))
-        return xp.log(density + tail)
+        position -= cell
+        position *= look_up(np.diff(_KERNEL_SHARE * self.table), cell, xp)
+        density = look_up(_KERNEL_SHARE * self.table, cell, xp)
+        density += position
+        base = y - self.centre
+        base *= base
+        base += 4 * self.spread**2
+        tail = xp.sqrt(base)
+        tail *= base
+        tail *= base
+        density += (1 - _KERNEL_SHARE) * 12 * self.spread**4 / tail
+        return xp.log(density)
 
 
 @dataclass
@@ -111,7 +118,7 @@ class ScipyPrior(Prior):
     @cached_property
     def _spline(self) -> Curve:
         """The log density as a fine spline, since PyTensor cannot differentiate SciPy's code."""
-        body = self.quantile(expit(np.linspace(-23, 23, 921)))
+        body = self.quantile(1 / (1 + np.exp(np.linspace(23, -23, 921))))
         body = body[np.isfinite(body)]
         steps = np.diff(self.quantile(np.array([0.25, 0.75]))) * np.geomspace(0.05, 1e6, 200)
         knots = np.concatenate([body[0] - steps[::-1], body, body[-1] + steps])

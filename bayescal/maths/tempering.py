@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from bayescal.maths import Array
 from bayescal.maths.fitted import CrossFit
@@ -167,6 +166,8 @@ def _misfit_limit(misfit: Array, n_specimens: int, temperature: float) -> float:
     A few rows cannot show that percentile, so a log-normal bound is the least it can be. Seven
     standard deviations is the most, so that one wild calibration spectrum cannot disarm the flag.
     """
+    from scipy.special import stdtrit
+
     logs = np.log(misfit)
     centre = np.median(logs)
     spread = robust_sd(logs - centre)
