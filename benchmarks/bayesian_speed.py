@@ -26,14 +26,6 @@ data = bc.datasets.load_tecator().isel(specimen=slice(172))
 bc.BayesianCalibration(progressbar=False).fit(data["spectra"], data["fat"])
 """,
 }
-LARGE = """
-import numpy as np, bayescal as bc
-generator = np.random.default_rng(0)
-amounts = generator.uniform(0, 10, (5000, 6))
-bands = np.exp(-0.5 * ((np.arange(700) - np.linspace(200, 500, 6)[:, None]) / 60) ** 2)
-X = amounts @ bands + generator.normal(0, 0.3, (5000, 700))
-bc.BayesianCalibration(progressbar=False).fit(X, amounts[:, 0])
-"""
 
 
 def run(code: str, empty_cache: bool) -> tuple[float, float, float]:
@@ -52,8 +44,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--empty-cache", action="store_true", help="as in a first fit ever")
     empty = parser.parse_args().empty_cache
-    jobs = JOBS if empty else JOBS | {"5,000 x 700": LARGE}
-    for title, code in jobs.items():
-        runs = [run(code, empty) for _ in range(1 if empty or code is LARGE else 3)]
+    for title, code in JOBS.items():
+        runs = [run(code, empty) for _ in range(1 if empty else 3)]
         wall, cpu, memory = map(statistics.median, zip(*runs, strict=True))
         print(f"{title}: {wall:.1f} s, {cpu:.1f} s of CPU, {memory:.0f} MB", flush=True)

@@ -65,8 +65,8 @@ CASES = {
     "fit-10000x700": fitting("InverseCalibration", 10_000, 700),
     "fit-100000x700": fitting("InverseCalibration", 100_000, 700),
     "fit-200x50000": fitting("InverseCalibration", 200, 50_000),
-    "stack-20000x200": fitting("StackedCalibration", 20_000, 200),
-    "bayesian-5000x200": fitting("BayesianCalibration", 5000, 200),
+    "stack-20000x700": fitting("StackedCalibration", 20_000, 700),
+    "bayesian-5000x700": fitting("BayesianCalibration", 5000, 700),
     "summary-of-a-million": million,
     "dask-cube": cube,
 }

@@ -1,11 +1,9 @@
 """The stack beside each of its members on Goldsmith and Scheipl's data, and Tecator's own split.
 
-python benchmarks/stack_members.py [members | tecator | large]
+python benchmarks/stack_members.py [members | tecator]
 """
 
 import argparse
-import resource
-import time
 import warnings
 from pathlib import Path
 
@@ -63,38 +61,14 @@ def tecator() -> None:
         )
 
 
-def large() -> None:
-    """20,000 spectra of 700 channels: overlapping bands, one of which saturates with y."""
-    generator = np.random.default_rng(0)
-    bands = np.exp(-0.5 * ((np.linspace(0, 1, 700) - generator.uniform(size=(12, 1))) / 0.05) ** 2)
-    heights = generator.uniform(size=(22_000, 12))
-    y = heights[:, 0].copy()
-    heights[:, 0] = np.tanh(y * (1 + 0.3 * heights[:, 1]))
-    spectra = heights @ bands + generator.normal(0, 0.01, (len(y), 700))
-    for n in (2_000, 20_000):
-        start = time.perf_counter()
-        model = STACKS["stack, fast"].fit(spectra[:n], y[:n])
-        fitted = time.perf_counter()
-        table = model.predict_posterior(spectra[20_000:]).summary(0.9)
-        truth = y[20_000:]
-        print(
-            f"{n:,} samples: fit {fitted - start:.0f} s, "
-            f"2,000 predictions {time.perf_counter() - fitted:.1f} s, "
-            f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB, "
-            f"RMSEP {rms(table['mean'] - truth):.5f}, "
-            f"90% coverage {np.mean((table['lower'] <= truth) & (truth <= table['upper'])):.3f}"
-        )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "part", nargs="?", default="members", choices=["members", "tecator", "large"]
-    )
+    parser.add_argument("part", nargs="?", default="members", choices=["members", "tecator"])
     parser.add_argument("--data", type=Path, default=DATA)
     arguments = parser.parse_args()
     for category in (bc.notices.ReferenceWarning, bc.notices.UnlikeCalibrationWarning):
         warnings.simplefilter("ignore", category)
-    {"members": lambda: members(arguments.data), "tecator": tecator, "large": large}[
-        arguments.part
-    ]()
+    if arguments.part == "members":
+        members(arguments.data)
+    else:
+        tecator()

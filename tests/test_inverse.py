@@ -269,3 +269,10 @@ def test_scans_under_one_name_do_not_leak_between_folds():
     X = pd.DataFrame(rng.normal(size=(20, 40))[names] + rng.normal(0, 0.01, (60, 40)), names)
     posterior, reference = InverseCalibration().fit(X, uniform(20)[names]).held_out()
     assert np.std(posterior.mean().values - reference.values) > 0.8 * reference.std()
+
+
+def test_residual_spectra_locate_a_fault():
+    y, faulty = uniform(60), band(5, seed=1)
+    faulty[0, 13] += 0.3
+    residuals = InverseCalibration(pretreatments="raw").fit(band(y), y).residual_spectra(faulty)
+    assert abs(residuals[0]).idxmax("wavelength") == 13
