@@ -231,13 +231,16 @@ class Posterior:
         """The columns of `summary`, and each flag as a boolean."""
         method = partial(Inference.summary, levels=tail_levels(prob))
         table = self._apply(method, "_column", len(_COLUMNS) + len(FLAGS) - 1)
-        columns = [table.isel(_column=index) for index in range(table.sizes["_column"])]
-        numbers = dict(zip(_COLUMNS, map(self._in_units, columns), strict=False))
-        raised = [columns[0].isnull(), *(column == 1 for column in columns[len(_COLUMNS) :])]
-        code = sum(flag.astype(np.int8) * 2**bit for bit, flag in enumerate(raised))
+        # Working on bare arrays avoids aligning labels again for every column.
+        table = self._in_units(table.transpose("_column", ...))
+        dims, columns = table.dims[1:], list(table.data)
+        numbers = {name: (dims, columns.pop(0), table.attrs) for name in _COLUMNS}
+        raised = [np.isnan(table.data[0]), *(column == 1 for column in columns)]
+        code = xr.Variable(dims, sum(flag * 2**bit for bit, flag in enumerate(raised)))
         text = xr.apply_ufunc(_FLAG_TEXTS.take, code, dask="parallelized", output_dtypes=[object])
-        variables = numbers | {"flag": text} | dict(zip(FLAGS, raised, strict=True))
-        return xr.Dataset(variables, attrs={"of": self.of, "prob": prob})
+        flags = {name: (dims, flag) for name, flag in zip(FLAGS, raised, strict=True)}
+        attrs = {"of": self.of, "prob": prob}
+        return xr.Dataset({**numbers, "flag": text, **flags}, table.coords, attrs)
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """Plug-in estimate, posterior mean and sd, equal-tailed interval, and flag."""

@@ -145,8 +145,7 @@ class Sheet:
                 io.BytesIO(content),
                 pyarrow.csv.ReadOptions(
                     column_names=[str(column) for column in range(width)],
-                    block_size=min(len(content), 2**30),
-                    use_threads=False,
+                    block_size=min(len(content) // min(4, -(-len(rows) // 500)), 2**30),
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(
