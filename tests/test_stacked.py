@@ -98,9 +98,12 @@ def test_two_modes_survive(top):
 
 @pytest.mark.parametrize("library", ["fast", "gp", [DummyRegressor()]])
 def test_spectra_that_say_nothing_give_the_prior_back(library):
-    for seed in range(3):
+    coverage = []
+    for seed in range(10):
         fitted = bc.StackedCalibration(library).fit(band(0 * Y, 1, seed), Y)
-        assert covered(fitted.predict_interval(band(0 * NEW_Y, 1, 9), 0.9), NEW_Y) > 0.85
+        coverage.append(covered(fitted.predict_interval(band(0 * NEW_Y, 1, 9), 0.9), NEW_Y))
+    assert np.mean(coverage) > 0.88
+    assert min(coverage) > 0.8
 
 
 def test_a_foreign_spectrum_is_flagged(model):
