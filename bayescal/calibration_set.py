@@ -9,9 +9,15 @@ import pandas as pd
 
 from bayescal.analyte import Analyte
 from bayescal.labels.references import Reference, as_codes, as_references, for_analyte, named_alike
-from bayescal.labels.spectra import Axis, as_spectra, refuse_non_finite, specimen_names
+from bayescal.labels.spectra import (
+    Axis,
+    as_spectra,
+    refuse_non_finite,
+    require_table,
+    specimen_names,
+)
 from bayescal.maths import Array
-from bayescal.maths.folds import block_means, linked_blocks
+from bayescal.maths.folds import block_means, linked, linked_blocks
 from bayescal.maths.model import Model
 from bayescal.maths.standards import Standards
 from bayescal.notices import ReferenceWarning
@@ -65,11 +71,7 @@ class CalibrationSet:
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any = None, replicates: Any = None) -> "CalibrationSet":
         spectra = as_spectra(X)
-        if spectra.ndim != 2:
-            raise ValueError(
-                f"Calibration needs one spectrum in each row, but X has the dimensions "
-                f"{spectra.dims}. Stack the leading ones into one."
-            )
+        require_table(spectra, "Calibration")
         spectra = spectra.compute() if spectra.chunks else spectra
         refuse_non_finite(spectra)
         axis, names = Axis.of(spectra), specimen_names(spectra)
@@ -78,11 +80,11 @@ class CalibrationSet:
         scans = None if replicates is None else as_codes(replicates, spectra, "replicates")[0]
         blocks = specimens = linked_blocks(values, scans)
         if groups is not None:
-            blocks = linked_blocks(values, scans, as_codes(groups, spectra, "groups")[0])
+            blocks = linked(specimens, as_codes(groups, spectra, "groups")[0])
         if pd.Index(names).has_duplicates:
             # Scans under one id would leak between folds. A few ids are more likely classes.
             alike = named_alike(names, [reference.values for reference in references])
-            by_name = linked_blocks(values, blocks, alike)
+            by_name = linked(blocks, alike)
             blocks = by_name if by_name.max() + 1 >= FEWEST_SPECIMENS else blocks
         for reference in references:
             check_values(reference, names, several, scans)
@@ -105,15 +107,9 @@ class CalibrationSet:
             )
         return problems
 
-    def standards(self, rows: Array, y: Array) -> Standards:
-        """These rows, with `y` as their standardised values."""
-        everything = Standards(self.spectra, np.zeros(len(self.names)), self.blocks, self.specimens)
-        standards = everything if len(rows) == len(self.names) else everything.subset(rows)
-        standards.y = y
-        return standards
-
     def _problem(self, reference: Reference, bounds: Any, takes_censored: bool) -> Problem:
-        rows = np.flatnonzero(~np.isnan(reference.values))
+        every_value = reference.values
+        rows = np.flatnonzero(~np.isnan(every_value))
         reference, names = reference.subset(rows), self.names[rows]
         name, values = reference.name, reference.values
         if reference.censoring.any() and not takes_censored:
@@ -141,7 +137,10 @@ class CalibrationSet:
             )
         limits = _checked_bounds(for_analyte(bounds, name), name, values)
         centre, scale = float(values.mean()), float(values.std())
-        standards = self.standards(rows, (values - centre) / scale)
+        y = (every_value - centre) / scale
+        standards = Standards(self.spectra, y, self.blocks, self.specimens)
+        if len(rows) < len(y):
+            standards = standards.subset(rows)
         return Problem(standards, self.axis, reference, rows, centre, scale, limits, self.names)
 
 

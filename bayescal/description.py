@@ -34,7 +34,8 @@ class Description:
 
     @property
     def _as_published(self) -> bool:
-        return self.surface.attrs["long_name"] == "RMSECV"
+        surface = self.analyte.model.surface
+        return surface is not None and surface.loss_name == "RMSECV"
 
     @cached_property
     def surface(self) -> xr.DataArray:
@@ -47,7 +48,7 @@ class Description:
             "n_components": surface.n_components,
             "weight": (dims, surface.weights),
         }
-        is_error = surface.loss_name == "RMSECV"
+        is_error = self._as_published
         loss = surface.loss * scale if is_error else surface.loss + np.log(scale)
         attrs = {"long_name": surface.loss_name} | (self._units if is_error else {})
         return xr.DataArray(loss, coords, dims, "loss", attrs)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayescal.analyte import Analyte
 from bayescal.labels.references import as_codes
-from bayescal.labels.spectra import ROW_DIMS, SPECIMEN, WAVELENGTH, refuse_non_finite
+from bayescal.labels.spectra import ROW_DIMS, SPECIMEN, WAVELENGTH, refuse_non_finite, require_table
 from bayescal.maths import Array
 from bayescal.notices import UnlikeCalibrationWarning
 from bayescal.posterior import FEATURE, Posterior
@@ -69,16 +69,13 @@ class Unknowns:
             output_dtypes=[float],
             dask_gufunc_kwargs=lazy,
         )
-        numbered = {dim: range(features.sizes[dim]) for dim in features.dims if dim == SPECIMEN}
         features.attrs = {}
-        return features if SPECIMEN in features.coords else features.assign_coords(numbered)
+        if SPECIMEN in features.dims and SPECIMEN not in features.coords:
+            return features.assign_coords({SPECIMEN: range(features.sizes[SPECIMEN])})
+        return features
 
     def _by_specimen(self, analyte: Analyte, replicates: Any) -> xr.DataArray:
-        if self.spectra.ndim != 2:
-            raise ValueError(
-                f"replicates needs one spectrum in each row, but X has the dimensions "
-                f"{self.spectra.dims}. Stack the leading ones into one."
-            )
+        require_table(self.spectra, "replicates")
         codes, names = as_codes(replicates, self.spectra, "replicates")
         features = analyte.features(self.spectra.values, self.columns, codes)
         return xr.DataArray(features, {SPECIMEN: names}, (SPECIMEN, FEATURE))

@@ -99,6 +99,15 @@ def labelled_for_draws(result: xr.DataArray) -> xr.DataArray:
     return result
 
 
+def require_table(spectra: xr.DataArray, needed_by: str) -> None:
+    """Raise unless the spectra are a table, as opposed to an image."""
+    if spectra.ndim != 2:
+        raise ValueError(
+            f"{needed_by} needs one spectrum in each row, but X has the dimensions "
+            f"{spectra.dims}. Stack the leading ones into one."
+        )
+
+
 def refuse_non_finite(spectra: xr.DataArray) -> None:
     """Raise for the first NaN or infinity, naming its specimen and wavelength."""
     values = spectra.values

@@ -21,9 +21,14 @@ def number_by_appearance(labels: Array) -> Array:
 
 def linked_blocks(spectra: Array, *labelings: Array | None) -> Array:
     """Number the blocks of rows that are linked by an equal spectrum or by any shared label."""
-    links = [fingerprints(spectra), *(labels for labels in labelings if labels is not None)]
+    return linked(fingerprints(spectra), *labelings)
+
+
+def linked(first: Array, *others: Array | None) -> Array:
+    """Number the blocks of rows that are linked by any shared label."""
+    links = [first, *(labels for labels in others if labels is not None)]
     codes = [number_by_appearance(np.asarray(labels)) for labels in links]
-    blocks = np.arange(len(spectra))
+    blocks = np.arange(len(first))
     while True:
         before = blocks
         for code in codes:

@@ -10,7 +10,7 @@ from bayescal.analyte import Analyte
 from bayescal.calibration import Calibration
 from bayescal.calibration_set import check_values
 from bayescal.labels.references import ANALYTE, Reference, as_codes, as_references
-from bayescal.labels.spectra import SPECIMEN, as_spectra, specimen_names
+from bayescal.labels.spectra import SPECIMEN, as_spectra, require_table, specimen_names
 from bayescal.maths import Array
 from bayescal.maths.folds import fingerprints, linked_blocks
 from bayescal.posterior import Posterior, tail_levels
@@ -40,11 +40,7 @@ def independent(
 ) -> list[xr.Dataset]:
     """New samples, for each of the model's analytes that y has values of."""
     spectra = as_spectra(X).compute()
-    if spectra.ndim != 2:
-        raise ValueError(
-            f"Validation needs one spectrum in each row, but X has the dimensions "
-            f"{spectra.dims}. Stack the leading ones into one."
-        )
+    require_table(spectra, "Validation")
     references = _matched(model, y, spectra)
     posterior = model.predict_posterior(spectra, replicates=replicates, of="reference")
     values = spectra.values[:, model.data_.axis.columns_in(spectra, type(model).__name__)]
