@@ -77,7 +77,7 @@ def map_rows[R: Array | Rows](
     """
     n = len(arrays[0])
     # Chunks fit in the processor's cache, unless that leaves too few rows for a matrix product.
-    first, *others = row_slices(n, row_size, int(np.clip(128 * row_size, 2**17, 2**21)))
+    first, *others = row_slices(n, row_size, int(np.clip(128 * row_size, 2**18, 2**21)))
     head = function(*(array[first] for array in arrays))
     if not others:
         return head

@@ -9,8 +9,9 @@ only three things (see docs/model.md):
 Rows with unequal noise enter X and B times the roots of their weights, whose mean is one.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,15 +27,10 @@ class HeldOut:
 
     predicted: Array
     """(c, rows, k)"""
-    leverage: Array
-    """(c, rows), counting the 1 / n that the mean contributes."""
+    leverage: Callable[[int], Array]
+    """Of the rows at one of the floors, counting the 1 / n that the mean contributes."""
     scatter: Array
     """(c, k, k), of the remaining rows."""
-
-    @classmethod
-    def join(cls, parts: Iterable["HeldOut"]) -> "HeldOut":
-        fields = [(part.predicted, part.leverage, part.scatter) for part in parts]
-        return cls(*map(np.concatenate, zip(*fields, strict=True)))
 
     def off_r(self, floor: int, moments: Array, k: int) -> Array:
         """Each row's squared distance from the directions in which r's first k functions move.
@@ -44,7 +40,7 @@ class HeldOut:
         n, mean = moments[-1, -1], moments[-1, :k] / moments[-1, -1]
         explained = moments[:k, :k] - n * np.outer(mean, mean) - self.scatter[floor, :k, :k]
         along = (self.predicted[floor, :, :k] - mean) @ inverse_root(explained)
-        return self.leverage[floor] - 1 / n - np.vecdot(along, along)
+        return self.leverage(floor) - 1 / n - np.vecdot(along, along)
 
 
 @dataclass
@@ -77,7 +73,7 @@ class Decomposition:
         total, roots = weights.sum(), np.sqrt(weights)
         mean, basis_mean = weights @ spectra / total, weights @ basis / total
         centred, basis = spectra - mean, (basis - basis_mean) * roots[:, None]
-        if np.ptp(roots):
+        if weights.min() < weights.max():
             centred *= roots[:, None]
         vectors = None
         if n > d:
@@ -86,9 +82,8 @@ class Decomposition:
         else:
             gram = centred @ centred.T
             # Lifting the constant vector to the top keeps it out of the small eigenvectors.
-            eigenvalues, left = _eigenpairs(
-                gram + np.outer(roots, roots * (2 * np.trace(gram) / total))
-            )
+            gram += np.outer(roots, roots * (2 * np.trace(gram) / total))
+            eigenvalues, left = _eigenpairs(gram)
             eigenvalues, left = eigenvalues[1:], left[:, 1:]
         loadings = np.sqrt(eigenvalues)[:, None] * (left.T @ basis)
         return cls(
@@ -152,7 +147,7 @@ class Decomposition:
         beyond = np.maximum(np.vecdot(centred, centred) - np.vecdot(scores, scores), 0)
         within = (1 / (self.eigenvalues + floors[:, None])) @ (scores**2).T
         leverage = 1 / self.n + within + beyond / floors[:, None]
-        return HeldOut(self.basis_mean + scores @ coefficients, leverage, scatter)
+        return HeldOut(self.basis_mean + scores @ coefficients, leverage.__getitem__, scatter)
 
     def without_each_row(self, basis: Array, floors: Array) -> Array:
         """The leave-one-out errors of unweighted rows, shape (floors, rows, k)."""
@@ -165,34 +160,44 @@ class Decomposition:
     def without_rows(self, basis: Array, folds: list[Array], floors: Array) -> list[HeldOut]:
         """What refitting without each fold would give, exactly, by the Woodbury identity."""
         assert self.left is not None and self.roots is not None
-        root = np.sqrt(self.eigenvalues)
+        scatter = self.regression(floors)[1]
+        centred = (basis - self.basis_mean) * self.roots[:, None]
+        on_axes = self.left.T @ centred
         shrinkage = self.eigenvalues / (self.eigenvalues + floors[:, None])
-        coefficients, scatter = self.regression(floors)
-        residuals = (basis - self.basis_mean) * self.roots[:, None] - (
-            self.left * root
-        ) @ coefficients
+        residuals = centred - self.left @ (shrinkage[..., None] * on_axes)
+
+        def leverage(rows: Array, floor: int) -> Array:
+            assert self.roots is not None
+            inverse = np.linalg.inv(self._unexplained(rows, shrinkage[floor, None])[0])
+            return (inverse.diagonal() - 1) / self.roots[rows] ** 2
+
         results = []
         for rows in folds:
-            left, roots = self.left[rows], self.roots[rows]
-            shrunk = (left * shrinkage[:, None, :]).reshape(len(floors) * len(rows), -1)
-            hat = (shrunk @ left.T).reshape(len(floors), len(rows), len(rows))
-            hat += np.outer(roots, roots / self.n)
-            inverse = np.linalg.inv(np.eye(len(rows)) - hat)
             inside = residuals[:, rows]
-            errors = inverse @ inside
-            leverage = (np.diagonal(inverse, axis1=1, axis2=2) - 1) / roots**2
+            errors = np.linalg.solve(self._unexplained(rows, shrinkage), inside)
+            predicted = basis[rows] - errors / self.roots[rows, None]
             results.append(
-                HeldOut(
-                    basis[rows] - errors / roots[:, None], leverage, scatter - inside.mT @ errors
-                )
+                HeldOut(predicted, partial(leverage, rows), scatter - inside.mT @ errors)
             )
         return results
+
+    def _unexplained(self, rows: Array, shrinkage: Array) -> Array:
+        """I - the hat matrix among these rows, for each row of `shrinkage`."""
+        assert self.left is not None and self.roots is not None
+        left, roots, m = self.left[rows], self.roots[rows], len(rows)
+        shrunk = (left * shrinkage[:, None]).reshape(len(shrinkage) * m, -1)
+        return np.eye(m) - roots[:, None] * (roots / self.n) - (shrunk @ left.T).reshape(-1, m, m)
+
+    def lifted(self, columns: Array) -> "Decomposition":
+        """Of spectra that were given by their coordinates along these orthonormal columns."""
+        vectors = columns @ self.leading(len(self.eigenvalues))
+        return replace(self, mean=columns @ self.mean, vectors=vectors, centred=None)
 
 
 def _eigenpairs(scatter: Array) -> tuple[Array, Array]:
     eigenvalues, vectors = np.linalg.eigh(scatter)
-    kept = np.flatnonzero(eigenvalues > _RANK_TOLERANCE * abs(eigenvalues[-1]))[::-1]
-    return eigenvalues[kept], vectors[:, kept]
+    rank = np.count_nonzero(eigenvalues > _RANK_TOLERANCE * abs(eigenvalues[-1]))
+    return eigenvalues[::-1][:rank].copy(), vectors[:, ::-1][:, :rank].copy()
 
 
 def inverse_root(scatters: Array) -> Array:

@@ -41,6 +41,14 @@ class Distance:
         return squares
 
     @cached_property
+    def _line(self) -> tuple[float, float] | None:
+        """If r is straight, b's value at zero and its slope. Q is then a parabola."""
+        value, slope, bend = self.basis.coefficients[..., 0].T[:3]
+        if self.grams.shape[-1] > 1 or np.abs(bend).max() > 1e-9 or self.grams.min() <= 0:
+            return None
+        return value[0] - slope[0] * self.basis.knots[0], slope[0]
+
+    @cached_property
     def scan(self) -> Array:
         """Where the search for minima starts: several values on each piece of r."""
         knots = self.basis.knots
@@ -49,8 +57,8 @@ class Distance:
 
     def _polynomials(self, pulls: Array, versions: Array) -> Array:
         """Shape (7 powers, rows x pieces)."""
-        table = self._squares[:, versions]
-        table[:4] -= 2 * pulls @ self.basis.coefficients.transpose(1, 2, 0)
+        table = self._squares.take(versions, axis=1)
+        table[:4] += pulls @ np.ascontiguousarray(-2 * self.basis.coefficients.transpose(1, 2, 0))
         return table.reshape(7, -1)
 
     def _at_shared(self, pulls: Array, versions: Array, y: Array) -> Array:
@@ -61,6 +69,11 @@ class Distance:
 
     def along_y(self, pulls: Array, versions: Array, lowest: Array) -> RowFunction:
         """Q - c - lowest, for these spectra."""
+        if self._line is not None:
+            best_y, least = self.minimum(pulls, versions)
+            steepness = self._line[1] ** 2 * self.grams[versions, 0]
+            gap, best_y = (least - lowest)[:, None], best_y[:, None]
+            return lambda rows, y: np.square(y - best_y[rows]) * steepness[rows] + gap[rows]
         table = self._polynomials(pulls, versions)
         table[0] -= np.repeat(lowest, len(self.basis.coefficients))
 
@@ -79,6 +92,9 @@ class Distance:
 
     def minimum(self, pulls: Array, versions: Array) -> tuple[Array, Array]:
         """Where Q is least over the whole real line, and Q - c there."""
+        if self._line is not None:
+            b = pulls[:, 0] / self.grams[versions, 0, 0]
+            return (b - self._line[0]) / self._line[1], -b * pulls[:, 0]
         values = self._at_shared(pulls, versions, self.scan)
         rows, nodes = local_maxima(-values)
         fences = np.concatenate([[-_FARTHEST], self.scan, [_FARTHEST]])
@@ -121,5 +137,4 @@ def local_maxima(values: Array) -> tuple[Array, Array]:
     rising = np.ones((len(values), values.shape[1] + 1), dtype=bool)
     rising[:, 1:-1] = values[:, 1:] > values[:, :-1]
     rising[:, -1] = False
-    rows, columns = np.nonzero(rising[:, :-1] & ~rising[:, 1:])
-    return rows, columns
+    return np.divmod(np.flatnonzero(rising[:, :-1] > rising[:, 1:]), values.shape[1])

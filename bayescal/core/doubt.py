@@ -3,14 +3,12 @@
     doubt(y) = curvature^2 * sum over m of (p_m(y) - smooth(p_m)(y))^2
 
 The p_m are the terms of a Taylor series of unit curvature, and `smooth` is the fit that drew r
-from bayescal.inputs.folds import evenly
-from bayescal.core.smoother import Smoother
-from bayescal.inputs.folds import evenly
 from these standards. So this is the error with which that fit draws a curve as bent as r. It is
 next to nothing among dense standards, and grows in gaps and past the ends.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -79,6 +77,7 @@ class Doubt:
         above = np.clip(np.searchsorted(self.levels, y), 1, len(self.levels) - 1)
         return np.minimum(np.abs(self.levels[above] - y), np.abs(y - self.levels[above - 1]))
 
+    @cached_property
     def between_standards(self) -> tuple[Array, Array]:
         """Some points half way between neighbouring standards, and the doubt at unit curvature."""
         middles = (self.levels[1:] + self.levels[:-1]) / 2

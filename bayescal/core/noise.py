@@ -14,7 +14,6 @@ import numpy as np
 from bayescal._util.arrays import Array
 from bayescal._util.stored import stored
 from bayescal.core.curves import Tensor
-from bayescal.core.priors import SmoothPrior
 
 # Tails heavy enough that a few wild rows decide nothing, at little cost on normal errors.
 TAIL_DOF = 5.0
@@ -97,15 +96,15 @@ class LevelLaw:
         return xp.interp(y, self.nodes, self.log_variances)
 
 
-def uncrowded(y: Array, error: Array) -> Array:
+def uncrowded(y: Array, error: Array, prior: Array) -> Array:
     """How much say each row should have in judging a method whose errors have this size.
 
     Rows that crowd one value, as blanks do, would reward a method for favouring that value. So
-    they count as no more than half as many again as the smooth prior expects there.
+    they count as no more than half as many again as the density `prior` expects there.
     """
     ordered = np.sort(y)
     seen = np.searchsorted(ordered, y + error, "right") - np.searchsorted(ordered, y - error)
-    expected = 1 + 2 * error * len(y) * np.exp(SmoothPrior.over(y).log_density(y))
+    expected = 1 + 2 * error * len(y) * prior
     return np.minimum(1, _MOST_CROWDING * expected / seen)
 
 

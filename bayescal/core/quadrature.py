@@ -1,11 +1,13 @@
 """Quadrature over y that adapts to each spectrum.
 
 A scan finds the peaks of the log posterior, each peak is zoomed in on until its width is known,
-and cells are laid around it at multiples of that width. Two Gauss points integrate a cell, and
-cells that disagree with their neighbours are split until they agree.
+and cells are laid around it at multiples of that width. Rows whose peaks are all broad share even
+cells instead, which is quicker. Two Gauss points integrate a cell, and cells that disagree with
+their neighbours are split until they agree.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +22,10 @@ _FAR = np.arange(1, 5) / 4
 _ZOOM = np.linspace(0, 1, 9)
 _CORE_CELLS = 8
 _OUTER = np.array([0.35, 0.8, 2, 6, 20, 100])
+_EVEN_CELLS = (32, 64)
+_EVEN_OUTER = np.array([0.16, 0.24, 0.35, 0.5, 0.75, 1.2, 2, 4, 12, 100])
+# In widths of the narrowest peak.
+_WIDEST_EVEN_CELL = 0.8
 _NEGLIGIBLE_PEAK = 14.0
 _MOST_PEAKS = 8
 _TOLERANCE = 0.012
@@ -28,11 +34,17 @@ _CELLS_SPLIT_AT_ONCE = 6
 
 
 def integrate(
-    log_likelihood: RowFunction, n: int, prior: Prior, span: Array, splits: int = 1
+    log_likelihood: RowFunction,
+    n: int,
+    prior: Prior,
+    span: Array,
+    splits: int = 1,
+    rough: bool = False,
 ) -> Cells:
     """The posterior of each of n rows. `span` is the calibration range.
 
-    With `splits` above one, each cell is divided into that many at the end.
+    With `splits` above one, each cell is divided into that many at the end. A `rough`
+    rule skips the refinement.
     """
     if isinstance(prior, EmpiricalPrior):
         log_mass = log_likelihood(np.arange(n), prior.values) + np.log(prior.counts)
@@ -50,7 +62,7 @@ def integrate(
     groups = [
         group
         for rows, edges in _first_edges(*peaks, prior, span)
-        for group in _refined(log_posterior, rows, edges)
+        for group in islice(_refined(log_posterior, rows, edges), 1 if rough else None)
     ]
     cells = groups[0][1] if len(groups) == 1 else _merged(groups, n)
     if splits == 1:
@@ -71,13 +83,15 @@ def summit(log_likelihood: RowFunction, n: int, span: Array) -> tuple[Array, Arr
 
 def _at_points(log_posterior: RowFunction, rows: Array, left: Array, width: Array) -> Array:
     """The log posterior at the two Gauss points of these cells: (2, rows, cells)."""
-    return np.stack([log_posterior(rows, points) for points in gauss_points(left, width)])
+    points = gauss_points(left, width).reshape(2, *left.shape)
+    return np.stack([log_posterior(rows, each) for each in points])
 
 
 def _weighed(left: Array, width: Array, logs: Array) -> Cells:
-    top = np.maximum(*logs).max(axis=1, keepdims=True, where=width > 0, initial=-np.inf)
+    top = np.where(width > 0, np.maximum(*logs), -np.inf).max(axis=1, keepdims=True)
     # Single precision is four times as quick here, and far finer than the rule itself.
-    weights = np.exp((logs - top).clip(-80, 0), dtype=np.float32) * width
+    below = np.subtract(logs, top, out=np.empty(logs.shape, np.float32), casting="same_kind")
+    weights = np.exp(below.clip(-80, 0, out=below), out=below) * width
     weights *= 1 / weights.sum(axis=(0, 2))[:, None]
     return Cells(left, width, weights)
 
@@ -86,8 +100,9 @@ def _refined(
     log_posterior: RowFunction, rows: Array, edges: Array
 ) -> Iterator[tuple[Array, Cells]]:
     """Cells for these rows, then finer ones for those that still need them."""
-    left, width = edges[:, :-1], np.diff(edges, axis=1)
+    left, width = edges[..., :-1], np.diff(edges)
     logs = _at_points(log_posterior, rows, left, width)
+    left, width = (np.broadcast_to(each, logs.shape[1:]) for each in (left, width))
     for _ in range(_MOST_REFINEMENTS):
         cells = _weighed(left, width, logs)
         yield rows, cells
@@ -96,33 +111,37 @@ def _refined(
         if len(rough) == 0:
             return
         # Only the thirds of the roughest cells are new. The others keep their values.
-        worst = np.argsort(-roughness[rough], axis=1)[:, :_CELLS_SPLIT_AT_ONCE]
-        pieces = np.ones((len(rough), left.shape[1]), dtype=int)
-        np.put_along_axis(pieces, worst, 3, axis=1)
-        rows, each = rows[rough], rough[:, None]
-        parent = np.repeat(np.indices(pieces.shape)[1], pieces.ravel()).reshape(len(rough), -1)
-        left, width, logs = left[each, parent], width[each, parent], logs[:, each, parent]
-        new = np.take_along_axis(pieces, parent, axis=1) == 3
+        worst = np.argpartition(-roughness[rough], _CELLS_SPLIT_AT_ONCE - 1)
+        pieces = np.ones(worst.shape, dtype=int)
+        np.put_along_axis(pieces, worst[:, :_CELLS_SPLIT_AT_ONCE], 3, axis=1)
+        rows, pieces = rows[rough], pieces.ravel()
+        new = np.flatnonzero(np.repeat(pieces == 3, pieces))
+        left, width = (np.repeat(each[rough], pieces) for each in (left, width))
+        logs = np.repeat(logs[:, rough].reshape(2, -1), pieces, axis=1)
         width[new] /= 3
         left[new] += (width[new].reshape(-1, 3) * np.arange(3)).ravel()
         thirds = (each[new].reshape(len(rows), -1) for each in (left, width))
         logs[:, new] = _at_points(log_posterior, rows, *thirds).reshape(2, -1)
+        logs = logs.reshape(2, len(rows), -1)
+        left, width = left.reshape(logs.shape[1:]), width.reshape(logs.shape[1:])
 
 
 def _roughness(cells: Cells, logs: Array) -> Array:
     """How badly each cell's straight-line log density meets its neighbours', given its mass."""
-    overhang = (logs[1] - logs[0]) * ((np.sqrt(3) - 1) / 2)
-    jumps = np.abs((logs[1] + overhang)[:, :-1] - (logs[0] - overhang)[:, 1:])
-    roughness = np.zeros_like(overhang)
-    roughness[:, :-1] = jumps
-    np.maximum(roughness[:, 1:], jumps, out=roughness[:, 1:])
+    # One long row is quicker than many short ones.
+    (first, second), size = logs.reshape(2, -1), logs.shape[-1]
+    overhang = (second - first) * ((np.sqrt(3) - 1) / 2)
+    jumps = np.empty(len(first) + 1)
+    np.abs((second + overhang)[:-1] - (first - overhang)[1:], out=jumps[1:-1])
+    jumps[::size] = 0
+    roughness = np.maximum(jumps[:-1], jumps[1:])
     # A sharp summit may be the foot of a peak too narrow to have shown its mass yet.
-    tops = np.maximum(*logs)
-    summits = (tops[:, 1:-1] > np.maximum(tops[:, :-2], tops[:, 2:])) & (roughness[:, 1:-1] > 0.5)
-    roughness *= np.sqrt(cells.mass)
-    rows, columns = np.nonzero(summits)
-    roughness[rows[:, None], columns[:, None] + np.arange(3)] += 1
-    return roughness
+    tops = np.maximum(first, second)
+    is_summit = (tops[1:-1] > np.maximum(tops[:-2], tops[2:])) & (roughness[1:-1] > 0.5)
+    before = np.flatnonzero(is_summit)
+    roughness *= np.sqrt(cells.mass.ravel())
+    roughness[before[before % size < size - 2, None] + np.arange(3)] += 1
+    return roughness.reshape(-1, size)
 
 
 def _merged(groups: list[tuple[Array, Cells]], n: int) -> Cells:
@@ -148,6 +167,24 @@ def _shared_nodes(prior: Prior, span: Array, cells: int, outer: Array) -> Array:
 
 
 def _first_edges(
+    rows: Array, peak: Array, width: Array, prior: Prior, span: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Groups of rows with their cells' edges, which are a vector if the rows share them."""
+    length = span[1] - span[0]
+    inside = np.abs(peak - span.mean()) < 0.6 * length
+    narrowest = np.minimum.reduceat(width * inside, np.flatnonzero(np.diff(rows, prepend=-1)))
+    left = np.ones(len(narrowest), dtype=bool)
+    for cells in _EVEN_CELLS:
+        broad = left & (_WIDEST_EVEN_CELL * narrowest > 1.2 * length / cells)
+        if broad.any():
+            yield np.flatnonzero(broad), _shared_nodes(prior, span, cells, _EVEN_OUTER)
+            left &= ~broad
+    if left.any():
+        own = left[rows]
+        yield from _own_edges(rows[own], peak[own], width[own], prior, span)
+
+
+def _own_edges(
     rows: Array, peak: Array, width: Array, prior: Prior, span: Array
 ) -> Iterator[tuple[Array, Array]]:
     """The rows that have one peak and their cells' edges, then those with two, and so on."""

@@ -33,7 +33,7 @@ def by_kind(attempt: Attempt, standards: Standards) -> tuple[Kinds | None, Error
     )
     if found:
         corrected = errors.shifted(found[1], standards.y)
-        before, after = (each.score(standards, level, fitted.doubt) for each in (errors, corrected))
+        before, after = errors.scores(standards, level, fitted.doubt, corrected)
         if after > before:
             gains, errors = found[0], corrected.with_covariate(found[0].doubt(found[1]))
     squares = errors.excess * weights / errors.temperature(level)

@@ -88,7 +88,7 @@ class Description:
 
     def _signal_units(self) -> dict[str, str]:
         units = self.data.axis.signal_units
-        return {"units": units} if units and self._view.name == "raw" else {}
+        return {"units": units} if units and self._view.pretreatment.name == "raw" else {}
 
     def regression_curve(self, y: ArrayLike | None = None) -> xr.DataArray:
         values = self.analyte.reference.values

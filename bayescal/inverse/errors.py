@@ -9,7 +9,8 @@ from bayescal.core.doubt import Doubt
 from bayescal.core.noise import LevelLaw, tail_weights, typical_square
 from bayescal.inputs.standards import Standards
 from bayescal.inverse.fitted import CrossFit, Weighting
-from bayescal.inverse.selection import Quadratics, Truths, score_candidates
+from bayescal.inverse.quadratics import Quadratics
+from bayescal.inverse.scoring import Truths, score_candidates
 
 
 @dataclass
@@ -58,8 +59,10 @@ class Errors:
     def temperature(self, level: LevelLaw) -> float:
         return float(typical_square(self.excess * np.exp(-level(self.truth))) + self.coldest)
 
-    def score(self, standards: Standards, level: LevelLaw, doubt: Doubt | None) -> float:
-        """The mean score of the rows' true y, as for choosing among candidates."""
+    def scores(
+        self, standards: Standards, level: LevelLaw, doubt: Doubt | None, *rivals: "Errors"
+    ) -> Array:
+        """The mean score of the rows' true y, then that of other readings by the same fit."""
         fit = self.cross_fit
         folds = [np.flatnonzero(fit.versions == v) for v in np.unique(fit.versions)]
         error = np.median(np.abs(self.best_y - self.truth) * np.exp(-0.5 * level(self.truth)))
@@ -69,20 +72,18 @@ class Errors:
             standards, y=np.clip(standards.y, *(ends + np.ptp(ends) * np.array([-1, 1])))
         )
         truths = Truths.of(
-            standards, [fit.rows[rows] for rows in folds], level, doubt, float(error)
+            standards,
+            [fit.rows[rows] for rows in folds],
+            fit.distance.basis,
+            level,
+            doubt,
+            float(error),
         )
-        quadratics = [
-            [
-                Quadratics(
-                    fit.distance.grams[fit.versions[rows[:1]]],
-                    fit.statistics.pull[None, rows],
-                )
-            ]
-            for rows in folds
-        ]
-        return float(
-            score_candidates(quadratics, truths, fit.distance.basis)[0].sum() / truths.say.sum()
-        )
+        pulls = np.array([each.cross_fit.statistics.pull for each in (self, *rivals)])
+        grams = fit.distance.grams[np.unique(fit.versions), None].repeat(len(pulls), axis=1)
+        quadratics = Quadratics(grams, [pulls[:, rows] for rows in folds])
+        sums = score_candidates(quadratics, truths)[0]
+        return sums.sum(axis=0) / truths.say.sum()
 
     def doubts(self, doubt: Doubt | None, scale: Array) -> Array:
         """The doubt about r that each row met, in the fit that did not see it."""

@@ -48,11 +48,19 @@ class Surface:
 
 @dataclass
 class Choice:
-    """What cross-validation chose, for holding out other folds without choosing again."""
+    """What cross-validation chose. Versions are the fit to all rows, then those without a fold."""
 
     weights: Array
+    """(versions, bandwidths, c), for c floors of all the views."""
     temperatures: Array
-    rank: int
+    ranks: Array
+    """In how many directions r moves, in each version."""
+    loss: Array
+
+    def for_folds(self, count: int) -> "Choice":
+        """The final choice, for holding out other folds without choosing again."""
+        final = np.zeros(1 + count, dtype=int)
+        return replace(self, weights=self.weights[final], ranks=self.ranks[final])
 
 
 @dataclass

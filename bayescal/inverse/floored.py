@@ -4,28 +4,26 @@ import numpy as np
 
 from bayescal._util.arrays import Array
 from bayescal._util.chunks import in_threads
-from bayescal.core.decomposition import HeldOut, inverse_root
+from bayescal.core.curves import Curve
+from bayescal.core.decomposition import inverse_root
 from bayescal.core.distance import Distance
 from bayescal.core.doubt import Doubt
 from bayescal.core.smoother import Smoother
-from bayescal.inputs.folds import splits
 from bayescal.inputs.standards import Standards
 from bayescal.inverse.fitted import Choice, CrossFit, SpectrumFit, Surface, Weighting
-from bayescal.inverse.holding_out import MOST_HELD_OUT, CrossValidatedView, cross_validate
+from bayescal.inverse.focusing import focused
+from bayescal.inverse.holding_out import CrossValidatedView, Design, cross_validate
 from bayescal.inverse.projection import Projections, Pulls
-from bayescal.inverse.selection import (
-    Quadratics,
-    Truths,
-    choose_ranks,
-    score_candidates,
-    signal_projectors,
-    weigh_candidates,
-)
+from bayescal.inverse.quadratics import Grid, Quadratics
+from bayescal.inverse.scoring import Truths
+from bayescal.inverse.selection import choose, signal_projectors
 from bayescal.inverse.spectral_model import Candidate, SpectralModel
-from bayescal.pretreatments.view import View
+from bayescal.pretreatments.view import FocusedView, View
 
 BANDWIDTHS = (0.03, 0.2, 0.6, np.inf)
-N_COMPONENTS = (0, 3, 7, 14, 25, 45, 80, 150)
+N_COMPONENTS = (0, 4, 10, 22, 50, 130)
+# A lower floor makes the misfit slow to work out for new spectra, and no better as a guide.
+_MOST_MISFIT_COMPONENTS = 22
 
 
 def fit_floored(
@@ -38,155 +36,91 @@ def fit_floored(
     choice: Choice | None = None,
 ) -> SpectrumFit:
     """Fit every candidate, and average the distances Q of those that cross-validate best."""
-    spectra, y = standards.spectra, standards.y
-    row_weights = weighting.weights(y)
+    y, row_weights = standards.y, weighting.weights(standards.y)
     smoother = Smoother.over(y, row_weights)
-    basis = smoother.basis(y)
+    design = Design.of(standards, row_weights, smoother.basis(y), folds, n_components)
     penalties = [smoother.penalty(bandwidth, len(y)) for bandwidth in bandwidths]
-    fold_rows = [rows for _, rows in splits(folds)]
-    most = len(y) if len(y) <= MOST_HELD_OUT else MOST_HELD_OUT // len(fold_rows)
-    held_rows = [_spread(rows, most) for rows in fold_rows]
-    # Ranks past the first one that keeps every eigenvalue would repeat it.
-    rank = min(len(y) - 1, spectra.shape[1])
-    n_components = n_components[: np.searchsorted(n_components, rank - 1) + 1]
+    sizes = np.array([len(penalty) for penalty in penalties])
+    # The last view may be the focused one, which takes longest.
     fits = in_threads(
-        lambda view: cross_validate(
-            view, spectra, y, row_weights, basis, fold_rows, held_rows, n_components
-        ),
-        views,
-    )
-    held_out = [HeldOut.join(parts) for parts in zip(*(fit.held_out for fit in fits), strict=True)]
-
-    design = np.column_stack([basis, np.ones(len(y))]) * np.sqrt(row_weights)[:, None]
-    moments = design.T @ design
-    moments_without = [moments - design[rows].T @ design[rows] for rows in fold_rows]
-    quadratics = [
-        [Quadratics.of(held, rest, p) for p in penalties]
-        for held, rest in zip(held_out, moments_without, strict=True)
-    ]
-    doubt = Doubt.of(smoother, y, row_weights, fold_rows, int(standards.specimens.max()) + 1)
-    scored = Truths.of(
-        standards,
-        held_rows,
-        weighting.level,
-        doubt,
-        _least_error(held_out, held_rows, smoother, y, weighting),
-    )
-    sums, temperature = score_candidates(quadratics, scored, smoother.basis)
-    counts = scored.by_fold(np.ones((1, 1)))[:, 0]
-    weights = weigh_candidates(sums, counts, len(views))
-    if choice is not None:
-        weights[:], temperature = choice.weights, choice.temperatures
-
-    k = max(len(p) for p, used in zip(penalties, weights.any(axis=(0, 2)), strict=True) if used)
-    curve = smoother.basis.mixed(np.eye(basis.shape[1])[:, :k])
-
-    def averaged(weights: Array) -> list[Quadratics]:
-        return [
-            _average(*fold, k) for fold in zip(quadratics, weights[1:] / temperature, strict=True)
-        ]
-
-    def cross_fit(by_fold: list[Quadratics], gram: Array) -> CrossFit:
-        distance = Distance(curve, np.array([gram, *(fold.gram[0] for fold in by_fold)]))
-        versions = np.repeat(np.arange(1, len(weights)), [len(rows) for rows in held_rows])
-        pulls = np.concatenate([fold.pull[0] for fold in by_fold])
-        along_r = np.sum(np.vecmat(pulls, inverse_root(distance.grams)[versions]) ** 2, axis=1)
-        return CrossFit(distance, np.concatenate(held_rows), versions, Pulls.of(pulls, along_r))
-
-    ranks, straight = np.ones(len(weights), dtype=int), None
-    if choice is not None:
-        ranks[:] = min(choice.rank, k)
-    elif k > 1:
-        smoothest = np.zeros_like(weights)
-        smoothest[:, -1:] = weigh_candidates(sums[:, -1:], counts, len(views))
-        lines = averaged(smoothest)
-        ranks = choose_ranks(averaged(weights), lines, scored, curve)
-        straight = cross_fit(lines, lines[0].gram[0]) if ranks[0] else None
-        weights[ranks == 0], ranks[ranks == 0] = smoothest[ranks == 0], k
+        lambda view: (focused if isinstance(view, FocusedView) else cross_validate)(view, design),
+        views[::-1],
+    )[::-1]
+    moments = design.moments_without_folds()
+    grid = Grid.of([fit.held_out for fit in fits], moments, penalties)
+    doubt = Doubt.of(smoother, y, row_weights, design.folds, int(standards.specimens.max()) + 1)
+    if choice is None:
+        error = _least_error(grid, design, smoother, weighting)
+        truths = Truths.of(standards, design.held, smoother.basis, weighting.level, doubt, error)
+        choice, lines = choose(grid, truths, sizes, len(views))
+    else:
+        choice, lines = choice.for_folds(len(design.folds)), None
 
     def on_grid(values: Array) -> Array:
         return values.reshape(len(bandwidths), len(views), -1).swapaxes(0, 1)
 
-    chosen, shares = on_grid(weights[0]), weights[0] / temperature
-    by_view = zip(fits, chosen, on_grid(shares), strict=True)
-    heaviest_first = sorted(by_view, key=lambda view: -view[1].max())
-    models = [
-        SpectralModel.of(
-            fit.view, fit.decomposition, smoother.basis, _candidates(fit, penalties, weight, share)
-        )
-        for fit, weight, share in heaviest_first
-        if share.any()
-    ]
+    chosen, shares = on_grid(choice.weights[0]), choice.weights / choice.temperatures
+    by_view = on_grid(shares[0])
+
+    def model_of(index: int) -> SpectralModel:
+        fit = fits[index]
+        candidates = _candidates(fit, penalties, chosen[index], by_view[index])
+        return SpectralModel.of(fit.view, fit.decomposition, smoother.basis, candidates)
+
+    heaviest_first = np.argsort(-chosen.max(axis=(1, 2)), kind="stable")
+    models = in_threads(model_of, [index for index in heaviest_first if chosen[index].any()])
+    k = int(sizes[choice.weights.any(axis=(0, 2))].max())
     projections, view_grams = zip(*(model.projection(k) for model in models), strict=True)
-    by_fold = averaged(weights)
-    grams = np.array([sum(view_grams), *(fold.gram[0] for fold in by_fold)])
-    projectors = signal_projectors(grams)[np.arange(len(grams)), ranks - 1]
+    by_fold = grid.summed(shares[1:], k)
+    grams = np.array([sum(view_grams), *by_fold.grams[:, 0]])
+    projectors = signal_projectors(grams)[np.arange(len(grams)), np.minimum(choice.ranks, k) - 1]
     for projection in projections:
         projection.pull = projection.pull @ projectors[0]
-    for fold, projector in zip(by_fold, projectors[1:], strict=True):
-        fold.gram, fold.pull = projector @ fold.gram @ projector, fold.pull @ projector
-    cross_fitted = cross_fit(by_fold, projectors[0] @ grams[0] @ projectors[0])
+    gram = projectors[0] @ grams[0] @ projectors[0]
+    cross_fit = _cross_fit(by_fold.projected(projectors[1:, None]), gram, smoother.basis, design)
 
     # The misfit is only a guide to the error's size, so the heaviest candidate's serves for all.
-    share, signal = float(shares.sum()), inverse_root(cross_fitted.distance.grams[0])
+    share, signal = float(shares[0].sum()), inverse_root(gram)
     view, bandwidth, floor = np.unravel_index(chosen.argmax(), chosen.shape)
-    cross_fitted.statistics.constant += share * np.concatenate(
+    floor = min(floor, np.count_nonzero(design.n_components[1:] <= _MOST_MISFIT_COMPONENTS))
+    cross_fit.statistics.constant += share * np.concatenate(
         [
-            held.off_r(int(floor), rest, len(penalties[bandwidth]))
-            for held, rest in zip(fits[view].held_out, moments_without, strict=True)
+            held.off_r(int(floor), rest, sizes[bandwidth])
+            for held, rest in zip(fits[view].held_out, moments, strict=True)
         ]
     )
-    parts = [models[0].with_misfit(projections[0], share), *projections[1:]]
-
-    loss = -sums.sum(axis=0) / counts.sum()
+    heaviest = models[0].with_misfit(
+        projections[0], share, fits[view].floors[floor], fits[view].is_confined
+    )
+    names, loss = [view.name for view in views], on_grid(choice.loss)
     return SpectrumFit(
-        Projections(parts, signal @ signal.T),
-        cross_fitted.distance,
-        cross_fitted,
-        Surface(
-            [view.name for view in views],
-            bandwidths,
-            n_components,
-            on_grid(loss),
-            chosen,
-            is_error=False,
-        ),
+        Projections([heaviest, *projections[1:]], signal @ signal.T),
+        cross_fit.distance,
+        cross_fit,
+        Surface(names, bandwidths, design.n_components, loss, chosen, is_error=False),
         list(models),
         doubt,
-        straight,
-        Choice(weights[0], temperature, int(ranks[0])),
+        _cross_fit(lines, lines.grams[0, 0], smoother.basis, design) if lines else None,
+        choice,
     )
 
 
-def _least_error(
-    held_out: list[HeldOut],
-    held_rows: list[Array],
-    smoother: Smoother,
-    y: Array,
-    weighting: Weighting,
-) -> float:
+def _cross_fit(by_fold: Quadratics, gram: Array, basis: Curve, design: Design) -> CrossFit:
+    """From one candidate's held-out rows, and its G on all rows."""
+    curve = basis.mixed(np.eye(design.basis.shape[1])[:, : len(gram)])
+    distance = Distance(curve, np.array([gram, *by_fold.grams[:, 0]]))
+    versions = np.repeat(np.arange(1, len(distance.grams)), [len(rows) for rows in design.held])
+    pulls = np.concatenate(by_fold.pulls, axis=1)[0]
+    along_r = np.sum(np.vecmat(pulls, inverse_root(distance.grams)[versions]) ** 2, axis=1)
+    return CrossFit(distance, np.concatenate(design.held), versions, Pulls.of(pulls, along_r))
+
+
+def _least_error(grid: Grid, design: Design, smoother: Smoother, weighting: Weighting) -> float:
     """The best candidate's median error in y, where the noise has its typical size."""
-    y = y[np.concatenate(held_rows)]
-    errors = np.hstack([held.predicted[..., 0] for held in held_out]) - smoother.basis(y)[:, 0]
-    errors *= np.exp(-0.5 * weighting.level(y)) / smoother.basis.coefficients[0, 1, 0]
+    rows = np.concatenate(design.held)
+    errors = np.hstack([each[..., 0] for each in grid.predicted]) - design.basis[rows, 0]
+    errors *= np.exp(-0.5 * weighting.level(design.y[rows])) / smoother.basis.coefficients[0, 1, 0]
     return float(np.median(np.abs(errors), axis=1).min())
-
-
-def _spread(rows: Array, most: int) -> Array:
-    """Up to `most` rows, in an order whose every start is a fair sample."""
-    return rows[np.argsort(np.arange(len(rows)) * 0.6180339887498949 % 1)[:most]]
-
-
-def _average(by_bandwidth: list[Quadratics], shares: Array, k: int) -> Quadratics:
-    """The sum of one fold's candidates, each times its share, on k basis functions."""
-    n = by_bandwidth[0].pull.shape[1]
-    total = Quadratics(np.zeros((1, k, k)), np.zeros((1, n, k)))
-    for quadratic, share in zip(by_bandwidth, shares, strict=True):
-        if share.any():
-            used = quadratic.gram.shape[-1]
-            total.gram[0, :used, :used] += quadratic.gram.transpose(1, 2, 0) @ share
-            total.pull[0, :, :used] += quadratic.pull.transpose(1, 2, 0) @ share
-    return total
 
 
 def _candidates(

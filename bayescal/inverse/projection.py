@@ -14,8 +14,7 @@ from bayescal._util.arrays import Array
 from bayescal._util.records import Rows
 from bayescal._util.stored import stored
 from bayescal.inverse.kinds import Kinds
-from bayescal.pretreatments.linear import LinearForm
-from bayescal.pretreatments.protocol import Done
+from bayescal.pretreatments.linear import Products, Term
 from bayescal.pretreatments.view import View
 
 
@@ -53,26 +52,6 @@ class Projection:
     weights: Array = field(default_factory=lambda: np.empty(0))
     floor_weight: float = 0.0
 
-    @cached_property
-    def _folded(self) -> tuple[LinearForm, Array, Array] | None:
-        """The pull with the pretreatment folded into it, which saves applying that."""
-        form = LinearForm.of(self.view)
-        if form is None or self.axes is not None:
-            return None
-        return form, form.transposed(self.pull), self.mean @ self.pull
-
-    def __call__(self, spectra: Array, done: Done | None = None) -> Pulls:
-        constant = np.zeros(len(spectra))
-        if self._folded:
-            form, pull, offset = self._folded
-            pulls = form.start(spectra, done) @ pull / form.divisor(spectra, done)
-            return Pulls.of(pulls - offset, constant)
-        centred = self.view(spectra, done) - self.mean
-        if self.axes is not None:
-            constant = self.floor_weight * np.vecdot(centred, centred)
-            constant += (centred @ self.axes) ** 2 @ self.weights
-        return Pulls.of(centred @ self.pull, constant)
-
 
 @stored("projections")
 @dataclass
@@ -85,17 +64,31 @@ class Projections:
     """G's pseudo-inverse, if the parts' c leave out what lies along r, which is g' G^+ g."""
     kinds: Kinds | None = None
 
+    @cached_property
+    def _products(self) -> Products:
+        """Each part's columns are its pull, its axes, and for the heaviest those of the kinds."""
+        columns = [[part.pull, *([] if part.axes is None else [part.axes])] for part in self.parts]
+        columns[0] += [self.kinds.axes] if self.kinds else []
+        return Products(
+            [
+                Term(part.view, part.mean, np.hstack(own), needs_length=part.floor_weight != 0)
+                for part, own in zip(self.parts, columns, strict=True)
+            ]
+        )
+
     def __call__(self, spectra: Array) -> Pulls:
-        done: Done = {}
-        parts = [part(spectra, done) for part in self.parts]
-        pulls = Pulls.of(np.sum([p.pull for p in parts], 0), np.sum([p.constant for p in parts], 0))
+        k, found = self.parts[0].pull.shape[1], self._products(spectra)
+        pulls = Pulls.of(np.zeros((len(spectra), k)), np.zeros(len(spectra)))
+        for part, (products, squares) in zip(self.parts, found, strict=True):
+            pulls.pull += products[:, :k]
+            if part.axes is not None:
+                on_axes = products[:, k : k + len(part.weights)]
+                pulls.constant += part.floor_weight * squares + on_axes**2 @ part.weights
         if self.signal is not None:
             pulls.constant += np.vecdot(pulls.pull @ self.signal, pulls.pull)
         if self.kinds is not None:
-            heaviest, gains, leaning = self.parts[0], self.kinds.gains, self.kinds.leaning
-            scores = (
-                heaviest.view(spectra, done) @ self.kinds.axes - heaviest.mean @ self.kinds.axes
-            )
+            gains, leaning = self.kinds.gains, self.kinds.leaning
+            scores = found[0][0][:, -self.kinds.axes.shape[1] :]
             if gains is not None:
                 pulls.pull, added, shifts = gains.corrected(pulls.pull, scores)
                 pulls.constant += added

@@ -102,7 +102,7 @@ def fit_published(
     grams, statistics = [], []
     for fitted, kept, held in parts:
         fit = PublishedModel.of(fitted, spectra[kept], y[kept], bandwidth)
-        r, own = fit.whitened_r(even, p), fit.projection(p)(spectra[held])
+        r, own = fit.whitened_r(even, p), Projections([fit.projection(p)])(spectra[held])
         grams.append(r @ r.T)
         statistics.append(Pulls.of(own.pull @ r.T, own.constant))
     rows = np.concatenate([held for *_, held in parts])

@@ -62,7 +62,7 @@ def reweighted(
         return tried
 
     def score(tried: Attempt) -> float:
-        return tried.errors.score(standards, tried.asks_for.level, tried.fitted.doubt)
+        return tried.errors.scores(standards, tried.asks_for.level, tried.fitted.doubt).item()
 
     best = attempt(Weighting(LevelLaw.constant(), np.ones(len(y))), np.ones(len(y), dtype=bool))
     for refits in range(_MOST_REFITS):

@@ -121,22 +121,23 @@ class SpectralModel:
             pull[:, :used] += coefficients @ precision
         return Projection(self.view, self.mean, self.axes @ pull), gram
 
-    def with_misfit(self, projection: Projection, share: float) -> Projection:
+    def with_misfit(
+        self, projection: Projection, share: float, floor: float, confined: bool
+    ) -> Projection:
         """`projection`, with c the squared distance from the directions in which r moves.
 
         For the heaviest candidate, that is leverage - f' E^+ f, where f is the regression of b(y)
-        on the spectrum and E the scatter of b(y) that it explains.
+        on the spectrum and E the scatter of b(y) that it explains. A model that is `confined` to
+        its axes takes no notice of the rest of a spectrum.
         """
-        floor, loadings = (
-            self.candidates[0].floor,
-            self.loadings[:, : len(self.candidates[0].penalty)],
-        )
+        loadings = self.loadings[:, : len(self.candidates[0].penalty)]
         coefficients = loadings / (self.eigenvalues + floor)[:, None]
         signal = coefficients @ inverse_root(loadings.T @ coefficients)
-        leading = self.eigenvalues[self.eigenvalues > _NEGLIGIBLE_EIGENVALUE * floor]
+        leading = self.eigenvalues[confined | (self.eigenvalues > _NEGLIGIBLE_EIGENVALUE * floor)]
+        rest = 0 if confined else 1 / floor
         return replace(
             projection,
             axes=np.column_stack([self.axes @ signal, self.axes[:, : len(leading)]]),
-            weights=share * np.append(-np.ones(signal.shape[1]), 1 / (leading + floor) - 1 / floor),
-            floor_weight=share / floor,
+            weights=share * np.append(-np.ones(signal.shape[1]), 1 / (leading + floor) - rest),
+            floor_weight=share * rest,
         )

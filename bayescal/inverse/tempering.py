@@ -79,6 +79,7 @@ def calibrate(
         len(sample),
         prior,
         span,
+        rough=True,
     )
     nodes = cells.left + cells.width / 2
     objective = _Objective(

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayescal._util.arrays import Array
+from bayescal._util.arrays import Array, levelling
 from bayescal._util.chunks import map_rows, on_one_thread
 from bayescal._util.stored import stored
 from bayescal.inputs.folds import assign_folds, linked_blocks, splits
@@ -47,16 +47,12 @@ class Standardiser:
     def autoscaling(self, spreads: Array) -> Array:
         """Factors that level columns with these spreads, and keep each block's share of them."""
         if not isinstance(self.pretreatment, ByBlock):
-            return _levelling(spreads)
+            return levelling(spreads)
         factors = np.zeros(len(spreads))
         for columns in self.pretreatment.places:
-            own, level = spreads[columns], _levelling(spreads[columns])
+            own, level = spreads[columns], levelling(spreads[columns])
             factors[columns] = level * np.linalg.norm(own) / (np.linalg.norm(level * own) or 1.0)
         return factors
-
-
-def _levelling(spreads: Array) -> Array:
-    return 1 / (spreads + 1e-3 * (spreads.mean() or 1.0))
 
 
 class Learner(RegressorMixin, BaseEstimator):

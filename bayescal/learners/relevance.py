@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescal._util.arrays import Array
+from bayescal._util.arrays import Array, pooled
 from bayescal.learners import kernels as gp
 
 # Steps a little longer than MacKay's go as far with fewer factorisations.
@@ -91,7 +91,7 @@ def refine(
     else:
         found = _pair_sums(slope * np.outer(dual, dual), weighted)
         expected = _pair_sums(slope * precision, weighted)
-    change = _ratio(_pool(found, reach), _pool(expected, reach), least=0.01)
+    change = _ratio(pooled(found, reach), pooled(expected, reach), least=0.01)
 
     diagonal = np.maximum(precision.diagonal(), 1e-300)
     own = state.own * _ratio(dual**2 @ noise.own, diagonal @ noise.own)
@@ -132,16 +132,6 @@ def _pair_sums(pairs: Array, features: Array) -> Array:
     """For each feature x, -1/2 sum_ij pairs[i, j] (x_i - x_j)^2. Overwrites `pairs`."""
     pairs.flat[:: len(pairs) + 1] -= pairs.sum(axis=1)
     return np.einsum("ij,ij->j", features, pairs @ features)
-
-
-def _pool(values: Array, reach: int) -> Array:
-    """Triangular moving sums, as two passes of a box."""
-    if reach == 0:
-        return values
-    for _ in range(2):
-        totals = np.concatenate([np.zeros(reach + 1), values, np.zeros(reach)]).cumsum()
-        values = totals[2 * reach + 1 :] - totals[: len(values)]
-    return values
 
 
 def _outlying_variance(errors: Array, variances: Array) -> Array:

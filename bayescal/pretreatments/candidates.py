@@ -14,10 +14,10 @@ from bayescal.inputs.axis import Axis, Segment
 from bayescal.inputs.standards import Standards
 from bayescal.pretreatments.by_block import TreatedBlock
 from bayescal.pretreatments.defaults import default_pretreatments
-from bayescal.pretreatments.protocol import BuiltIn, Pretreatment, Transformed, Transformer
+from bayescal.pretreatments.protocol import BuiltIn, Transformed, Transformer
 from bayescal.pretreatments.steps import DAMPED, STEPS, damping, is_defined, is_pretreatment
 from bayescal.pretreatments.trial import Trial
-from bayescal.pretreatments.view import View, channel_weights
+from bayescal.pretreatments.view import FOCUSED, FocusedView, View, channel_weights
 from bayescal.pretreatments.weighing import weighed
 
 type Listed = str | Transformer | Sequence[str | Transformer] | None
@@ -25,6 +25,10 @@ type Chosen = Listed | Mapping[str, Listed]
 """One pretreatment or the candidates for it; by name where X has several blocks."""
 
 _MOST_ROWS_TO_WEIGH_BLOCKS = 200
+# Among more standards than this, focusing gained under 2% on every benchmark.
+_MOST_ROWS_WORTH_FOCUSING = 500
+# Its time grows as the cube of their number.
+_MOST_ROWS_TO_FOCUS = 5000
 _WINDOW = Rule(
     "an odd number from 3", lambda v: isinstance(v, Integral) and int(v) >= 3 and v % 2 == 1
 )
@@ -42,8 +46,7 @@ def candidate_views(
             f"are {spectral}. Use those names, or give a list."
         )
     if not axis.segments and not isinstance(chosen, Mapping):
-        weights = channel_weights(axis.labels, axis.gaps) if axis.numeric else None
-        return [View(each, weights) for each in _pretreatments(standards, axis, chosen, window)]
+        return _views(standards, axis, chosen, window, is_alone=True)
     options = [
         _ways_to_treat(
             each,
@@ -57,31 +60,41 @@ def candidate_views(
     return [View(candidate) for candidate in weighed(options, trial)]
 
 
-def _pretreatments(
-    standards: Standards, axis: Axis, chosen: Listed, window: int | None
-) -> list[Pretreatment]:
-    spectra, n_channels = standards.spectra, len(axis.labels)
+def _views(
+    standards: Standards, axis: Axis, chosen: Listed, window: int | None, is_alone: bool
+) -> list[View]:
+    """Of one block, which can be focused if it `is_alone`."""
+    (n, n_channels), views = standards.spectra.shape, list[View]()
+    weights = channel_weights(axis.labels, axis.gaps) if axis.numeric else None
     if window is not None and window > n_channels:
         raise ValueError(f"window is {window}, but X has only {n_channels} channels.")
     if chosen is None:
-        return [*default_pretreatments(standards, axis, window)]
-    found: list[Pretreatment] = []
+        views += [View(each, weights) for each in default_pretreatments(standards, axis, window)]
+        if len(views) > 1 and n <= _MOST_ROWS_WORTH_FOCUSING and is_alone:
+            views.append(FocusedView(views[0].pretreatment))
+        return views
     for entry in chosen if isinstance(chosen, list | tuple) else [chosen]:
         if isinstance(entry, Transformer):
-            found.append(Transformed(clone(entry)))
-        elif not (isinstance(entry, str) and is_pretreatment(entry.removesuffix(DAMPED))):
+            views.append(View(Transformed(clone(entry)), weights))
+            continue
+        name = str(entry).removesuffix(FOCUSED if is_alone else "")
+        if not is_pretreatment(name.removesuffix(DAMPED)):
             raise ValueError(
                 f"A pretreatment is a scikit-learn transformer, or one or more of "
                 f'{", ".join(STEPS)} joined by "+", not {entry!r}.'
             )
-        elif is_defined(entry, n_channels):
-            steps = BuiltIn.over(spectra, entry.removesuffix(DAMPED), axis, window)
-            if entry.endswith(DAMPED):
-                steps.damping = damping(spectra, axis.gaps)[0]
-            found.append(steps)
-    if not found:
+        if name != entry and n > _MOST_ROWS_TO_FOCUS:
+            raise ValueError(
+                f"{entry!r} takes up to {_MOST_ROWS_TO_FOCUS:,} samples, not {n:,}. Use {name!r}."
+            )
+        if is_defined(name, n_channels):
+            steps = BuiltIn.over(standards.spectra, name.removesuffix(DAMPED), axis, window)
+            if name.endswith(DAMPED):
+                steps.damping = damping(standards.spectra, axis.gaps)[0]
+            views.append(View(steps, weights) if name == entry else FocusedView(steps))
+    if not views:
         raise ValueError(f'No pretreatment in {chosen!r} suits {n_channels} channels. Use "raw".')
-    return found
+    return views
 
 
 def _ways_to_treat(
@@ -91,10 +104,9 @@ def _ways_to_treat(
     if segment.kind != "spectrum":
         factors = _covariate_factors(values, segment)
         return [TreatedBlock(segment.name, segment.start, BuiltIn(), factors, False)]
-    weights = channel_weights(axis.labels, axis.gaps) if axis.numeric else None
-    factors = View(weights=weights).root_weights(len(axis.labels))
     ways = []
-    for each in _pretreatments(replace(standards, spectra=values), axis, chosen, window):
+    for view in _views(replace(standards, spectra=values), axis, chosen, window, is_alone=False):
+        each, factors = view.pretreatment, view.root_weights(len(axis.labels))
         if not isinstance(each, BuiltIn):
             raise ValueError(
                 f"With blocks, a pretreatment must be a built-in name, not {each.name}. "

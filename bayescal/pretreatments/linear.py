@@ -4,6 +4,7 @@ view(x) @ columns = start(x) @ transposed(columns) / divisor(x)
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class LinearForm:
             others.pop()
         return cls(view, view.pretreatment, others[-1] + 1 if others else 0)
 
-    @property
+    @cached_property
     def _steps(self) -> list[str]:
         return self.whole.steps.split("+")
 
@@ -72,3 +73,45 @@ class LinearForm:
         if name not in done:
             done[name] = centred_and_spread(before(spectra, done))[1]
         return done[name]
+
+
+@dataclass
+class Term:
+    view: View
+    mean: Array
+    columns: Array
+    needs_length: bool = False
+    """Whether |view(x) - mean|^2 is wanted too, for which the view has to be applied."""
+
+
+class Products:
+    """(view(x) - mean) @ columns for several views. Those with one start take one product."""
+
+    def __init__(self, terms: list[Term]) -> None:
+        self._terms, self._direct = terms, []
+        by_start: dict[str, dict[int, LinearForm]] = {}
+        for index, term in enumerate(terms):
+            if not term.needs_length and (form := LinearForm.of(term.view)):
+                by_start.setdefault(form.start.steps, {})[index] = form
+            else:
+                self._direct.append(index)
+        self._folded = [
+            (forms, np.hstack([form.transposed(terms[at].columns) for at, form in forms.items()]))
+            for forms in by_start.values()
+        ]
+        self._offsets = [term.mean @ term.columns for term in terms]
+
+    def __call__(self, spectra: Array) -> list[tuple[Array, Array | float]]:
+        """For each term, the products, and the squared lengths if it needs them."""
+        done: Done = {}
+        found: dict[int, tuple[Array, Array | float]] = {}
+        for index in self._direct:
+            term = self._terms[index]
+            centred = term.view(spectra, done) - term.mean
+            found[index] = centred @ term.columns, np.vecdot(centred, centred)
+        for forms, columns in self._folded:
+            products = next(iter(forms.values())).start(spectra, done) @ columns
+            for index, form in forms.items():
+                own, products = np.hsplit(products, [len(self._offsets[index])])
+                found[index] = own / form.divisor(spectra, done) - self._offsets[index], 0.0
+        return [found[index] for index in range(len(self._terms))]

@@ -8,6 +8,8 @@ from bayescal._util.arrays import Array
 from bayescal._util.stored import stored
 from bayescal.pretreatments.protocol import BuiltIn, Done, Pretreatment
 
+FOCUSED = "+focused"
+
 
 def channel_weights(axis: Array, gaps: tuple[int, ...]) -> Array | None:
     """Quadrature weights of mean one for the L2 inner product, or None on an even axis."""
@@ -46,3 +48,13 @@ class View:
     def __call__(self, spectra: Array, done: Done | None = None) -> Array:
         treated = self.pretreatment(spectra, done)
         return treated if self.weights is None else treated * self.root_weights(treated.shape[1])
+
+
+@stored("focused_view")
+@dataclass
+class FocusedView(View):
+    """A view whose weights the fit learns, so as to favour the regions that tell of y."""
+
+    @property
+    def name(self) -> str:
+        return self.pretreatment.name + FOCUSED

@@ -50,6 +50,14 @@ class Departures(Rows):
         return np.column_stack([self.distance, self.residual, self.shift_square])
 
 
+@dataclass
+class Spikes(Rows):
+    cells: Array
+    """The channels that stand out in each spectrum, worst first, and then -1."""
+    residual: Array
+    """What is left without them."""
+
+
 @stored("population")
 @dataclass
 class Population:
@@ -73,23 +81,26 @@ class Population:
             products[:, :-1], np.vecdot(white, white), products[:, -1], self.variances, self.n
         )
 
-    def spike(self, spectrum: Array, most: int, enough: float) -> tuple[Array, float]:
-        """The cells that stand out, worst first, and the residual that is left without them.
-
-        It stops at `most` cells, or once the residual is below `enough`.
-        """
-        white = self.noise.whiten(spectrum - self.mean)
-        left, cells = self._unusual(white), np.empty(0, dtype=int)
-        while len(cells) < most and left @ left > enough:
-            pulls = np.abs(self.noise.pull_back(left)) / self._root_precision
-            if pulls.max() < _LEAST_SPIKE:
+    def spikes(self, spectra: Array, most: int, enough: float) -> Spikes:
+        """By orthogonal matching pursuit, to `most` cells or a residual below `enough`."""
+        left = self._unusual(self.noise.whiten(spectra - self.mean))
+        cells, rows = np.full((len(spectra), most), -1), np.arange(len(spectra))
+        # What freeing each earlier cell removes, of unit length and orthogonal under S^-1.
+        freed = np.zeros((len(spectra), most, spectra.shape[1]))
+        for count in range(most):
+            pulls = np.abs(self.noise.pull_back(left[rows])) / self._root_precision
+            goes_on = (pulls.max(axis=1) >= _LEAST_SPIKE) & (np.vecdot(left, left)[rows] > enough)
+            rows, worst = rows[goes_on], pulls.argmax(axis=1)[goes_on]
+            if not len(rows):
                 break
-            cells = np.append(cells, pulls.argmax())
-            bumps = self.noise.whiten(1.0 * (cells[:, None] == np.arange(len(spectrum))))
-            unusual = self._unusual(bumps)
-            heights = np.linalg.lstsq(unusual @ bumps.T, unusual @ white)[0]
-            left = self._unusual(white - heights @ bumps)
-        return cells, float(left @ left)
+            cells[rows, count] = worst
+            bump = self.noise.whiten(1.0 * (worst[:, None] == np.arange(spectra.shape[1])))
+            earlier = freed[rows, :count]
+            new = self._unusual(bump) - np.vecmat(np.matvec(earlier, bump), earlier)
+            length = np.maximum(np.vecdot(new, bump), 1e-12 * np.vecdot(bump, bump))
+            left[rows] -= new * (np.vecdot(left[rows], bump) / length)[:, None]
+            freed[rows, count] = new / np.sqrt(length)[:, None]
+        return Spikes(cells, np.vecdot(left, left))
 
     def _unusual(self, white: Array) -> Array:
         """S^-1 w"""

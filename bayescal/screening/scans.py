@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from bayescal._util.arrays import Array
-from bayescal._util.chunks import row_slices
+from bayescal._util.chunks import on_one_thread, row_slices
 from bayescal.inputs.folds import evenly, number_by_appearance
 from bayescal.screening.population import leading
 
@@ -28,6 +28,7 @@ _OVER_CHANCE = 3
 _COMMON = 0.4
 
 
+@on_one_thread()
 def repeated_scans(white: Array, references: Array, blocks: Array) -> Array | None:
     """A number for each row, shared by scans of one specimen, or None if there are none.
 

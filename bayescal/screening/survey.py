@@ -11,6 +11,7 @@ A handful of rows that resemble only one another are judged together, and are at
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -206,8 +207,13 @@ class _Survey:
         spectra = self.filled[:, self.columns.spectral]
         model = Sample.of(spectra[others], self._runs).population(np.arange(len(others)))
         channels, found = np.arange(self.filled.shape[1])[self.columns.spectral], {}
-        for row, whole in zip(suspects, model.departures(spectra[suspects]).residual, strict=True):
-            cells, left = model.spike(spectra[row], most, _EXPLAINED * self._ordinary)
+        wholes = model.departures(spectra[suspects]).residual
+        search = partial(model.spikes, most=most, enough=_EXPLAINED * self._ordinary)
+        spikes = map_rows(search, most * len(self._runs), spectra[suspects])
+        for row, whole, padded, left in zip(
+            suspects, wholes, spikes.cells, spikes.residual, strict=True
+        ):
+            cells = padded[padded >= 0]
             if shared[row] and len(cells) > 1:
                 continue
             if len(cells) and left < min(whole / _EXPLAINED, self._fences[1]):

@@ -11,6 +11,7 @@ from bayescal._util.chunks import on_one_thread
 from bayescal._util.stored import stored
 from bayescal.core.model import AnyModel, Model
 from bayescal.core.noise import robust_sd, uncrowded
+from bayescal.core.priors import SmoothPrior
 from bayescal.inputs.folds import assign_folds
 from bayescal.inputs.standards import Standards
 from bayescal.inverse.groups import unshifted
@@ -103,7 +104,7 @@ def fit_stack(
     # Members are judged against the noise at each level, and a crowd of blanks counts as a few.
     sds = np.exp(0.5 * inverse.likelihood.level(part.y))
     error = robust_sd((point[:, 0] - part.y) / sds) * sds
-    sds /= np.sqrt(uncrowded(part.y, error))
+    sds /= np.sqrt(uncrowded(part.y, error, np.exp(SmoothPrior.over(part.y).log_density(part.y))))
     blend, values, doubts = fit_blend(means, log_variances, part.y, sds, folds, weigh)
 
     members = {

@@ -12,8 +12,8 @@ from bayescal.core.distance import Distance
 from bayescal.core.priors import SmoothPrior
 from bayescal.core.smoother import Smoother
 from bayescal.inputs.folds import assign_folds, linked_blocks, splits
-from bayescal.inverse.holding_out import cross_validate
-from bayescal.inverse.selection import Quadratics
+from bayescal.inverse.holding_out import Design, cross_validate
+from bayescal.inverse.quadratics import Grid
 from bayescal.inverse.spectral_model import Candidate, SpectralModel
 from bayescal.inverse.tempering import _Objective
 from bayescal.pretreatments.protocol import BuiltIn
@@ -38,7 +38,8 @@ def test_held_out_distance_equals_a_refit_without_the_fold(n, d):
     kept, held = next(splits(assign_folds(np.arange(n), y, 5)))
     design = np.column_stack([basis, np.ones(n)])[kept]
     fast = Decomposition.of_rows(X, basis).without_rows(basis, [held], np.array([floor]))[0]
-    quadratic = Quadratics.of(fast, design.T @ design, penalty)
+    quadratic = Grid.of([[fast]], (design.T @ design)[None], [penalty]).each([len(held)])
+    gram, pull = quadratic.grams[0, 0], quadratic.pulls[0][0]
 
     centred = basis[kept, :k] - basis[kept, :k].mean(axis=0)
     slopes = np.linalg.solve(centred.T @ centred + np.diag(penalty), centred.T @ X[kept])
@@ -47,11 +48,11 @@ def test_held_out_distance_equals_a_refit_without_the_fold(n, d):
     root = np.linalg.cholesky(np.linalg.inv(noise))
     misfit = np.linalg.lstsq((slopes @ root).T, ((X[held] - X[kept].mean(axis=0)) @ root).T)[1]
     np.testing.assert_allclose(fast.off_r(0, design.T @ design, k), misfit, rtol=1e-5)
-    least = -np.vecdot(quadratic.pull[0] @ np.linalg.inv(quadratic.gram[0]), quadratic.pull[0])
+    least = -np.vecdot(pull @ np.linalg.inv(gram), pull)
     for b in smoother.basis(np.array([-4, -0.3, 1.1]))[:, :k]:
         gaps = X[held] - X[kept].mean(axis=0) - (b - basis[kept, :k].mean(axis=0)) @ slopes
         expected = np.sum(gaps * np.linalg.solve(noise, gaps.T).T, axis=1)
-        found = b @ quadratic.gram[0] @ b - 2 * quadratic.pull[0] @ b
+        found = b @ gram @ b - 2 * pull @ b
         np.testing.assert_allclose(found - least, expected - misfit, rtol=1e-5)
 
 
@@ -61,12 +62,14 @@ def test_every_route_to_the_folds_agrees_with_refitting(n, d):
     basis = Smoother.over(y).basis(y)
     folds = [held for _, held in splits(assign_folds(np.arange(n), y, 10))]
     weights = np.exp(y) / np.exp(y).mean()
-    fit = cross_validate(View(BuiltIn("snv")), X, y, weights, basis, folds, folds, np.array([0, 3]))
+    design = Design(X, y, weights, basis, folds, folds, np.array([0, 3]))
+    fit = cross_validate(View(BuiltIn("snv")), design)
     treated = pretreat(X, "snv")
     for held, fast in zip(folds, fit.held_out, strict=True):
         rest = Decomposition.of_rows(*(np.delete(a, held, 0) for a in (treated, basis, weights)))
         slow = rest.on_new_rows(treated[held], fit.floors)
-        for name in ("predicted", "leverage", "scatter"):
+        np.testing.assert_allclose(fast.leverage(1), slow.leverage(1), atol=1e-8)
+        for name in ("predicted", "scatter"):
             np.testing.assert_allclose(getattr(fast, name), getattr(slow, name), atol=1e-8)
 
 

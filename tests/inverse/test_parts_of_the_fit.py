@@ -12,7 +12,9 @@ from bayescal.core.decomposition import Decomposition
 from bayescal.core.distance import Distance
 from bayescal.core.doubt import Doubt
 from bayescal.core.noise import LevelLaw, efficiency, uncrowded
+from bayescal.core.priors import SmoothPrior
 from bayescal.core.smoother import Smoother
+from bayescal.inverse.projection import Projections
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescal.notices.BayescalWarning")
 
@@ -36,7 +38,7 @@ def test_constant_noise_seldom_gets_a_law_even_with_a_wild_error_at_the_top():
 
 def test_blanks_share_their_say_and_spread_rows_keep_theirs():
     y = np.append(np.zeros(45), np.linspace(1, 10, 15))
-    say = uncrowded(y, np.full(60, 0.1))
+    say = uncrowded(y, np.full(60, 0.1), np.exp(SmoothPrior.over(y).log_density(y)))
     assert say[:45].sum() < 10
     assert (say[45:] == 1).all()
 
@@ -76,7 +78,8 @@ def test_a_folded_pretreatment_gives_the_pulls_of_the_applied_one(name):
     y = uniform(40)
     X = band(y, 0.1) + 3
     part = bc.InverseCalibration(pretreatments=name).fit(X, y).analytes_[0].model.read.parts[0]
-    np.testing.assert_allclose(replace(part, axes=None)(X).pull, part(X).pull, atol=1e-7)
+    folded = Projections([replace(part, axes=None, floor_weight=0)])
+    np.testing.assert_allclose(folded(X).pull, (part.view(X) - part.mean) @ part.pull, atol=1e-7)
 
 
 def test_a_response_whose_strength_goes_with_the_offset_is_corrected():

@@ -58,7 +58,7 @@ def test_spikes_in_most_spectra_are_removed_unasked():
 
 
 def test_the_logarithm_adds_no_candidates():
-    assert bc.InverseCalibration().fit(10**-X, Y).cv_surface_.sizes["pretreatment"] == 6
+    assert bc.InverseCalibration().fit(10**-X, Y).cv_surface_.sizes["pretreatment"] == 7
 
 
 @pytest.mark.parametrize("name", ["log+msc", "despike+baseline+emsc", "detrend+d1+damped"])
