@@ -28,6 +28,15 @@ def _blas() -> "ThreadpoolController":
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, and pays to fault it in for the next chunk.
+
+    It keeps up to twice the largest block under 32 MiB that it has seen freed (see mallopt).
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """Hold BLAS to one thread, and keep its others for `in_threads`.
@@ -38,6 +47,7 @@ def on_one_thread() -> Iterator[None]:
     if not _threads_in_use.acquire(blocking=False):
         yield
         return
+    _keep_freed_memory()
     token = _spare.set(min((library["num_threads"] for library in _blas().info()), default=1))
     try:
         with _blas().limit(limits=1):

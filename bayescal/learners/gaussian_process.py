@@ -21,6 +21,9 @@ MOST_EXACT_ROWS = 2000
 """With more rows, the kernel is approximated through this many of them."""
 _MOST_LEARNING_ROWS = 1500
 _FOLDS = 3
+# A linear response may need only a few narrow bands, which take longer to single out.
+_STEPS = {"linear": 8, "matern": 4}
+_FINAL_STEPS = 2
 _COMPONENTS = 20
 # The starting length scale, in root mean square distances between spectra.
 _LENGTH = 2.7
@@ -81,7 +84,8 @@ class Process:
 class GaussianProcess(Learner):
     """y = f(weighted spectrum) + noise, with the weights learned from the evidence.
 
-    Weights are learned on each of three training folds, and their geometric mean is used.
+    Weights are learned on each of three training folds, and then on all rows from their
+    geometric mean.
     Rows of one group share part of their noise, and outlying rows are given more.
 
     Parameters
@@ -93,7 +97,8 @@ class GaussianProcess(Learner):
     relevance
         Weight "regions" of the autoscaled spectrum, or its leading principal "components".
     steps
-        How many times the weights are refined. With 0 they stay equal.
+        How many times the weights are refined: by default four, or eight with the linear kernel.
+        With 0 they stay equal.
 
     Attributes
     ----------
@@ -115,7 +120,7 @@ class GaussianProcess(Learner):
         pretreatment: str = "raw",
         kernel: str = "matern",
         relevance: str = "regions",
-        steps: int = 4,
+        steps: int | None = None,
     ) -> None:
         super().__init__(pretreatment)
         self.kernel = kernel
@@ -157,7 +162,7 @@ class GaussianProcess(Learner):
         axes, scales = self._starting_metric(curves)
         features = (curves if axes is None else curves @ axes) * scales
         folds = list(splits(assign_folds(blocks, y, _FOLDS)))
-        states, distinct = self._learn(features, y, blocks, [train for train, _ in folds])
+        states, final, distinct = self._learn(features, y, blocks, [train for train, _ in folds])
 
         def condition(state: relevance.Relevance, rows: Array) -> Process:
             """Fit `rows`, exactly if there are few enough."""
@@ -182,9 +187,8 @@ class GaussianProcess(Learner):
                 moments[held] = in_chunks(condition(state, train).moments, spectra[held])
         self.cross_fitted_, self.cross_fitted_std_ = self._in_units(moments)
 
-        consensus = relevance.geometric_mean(states)
-        self.relevance_ = consensus.weights / consensus.weights.max()
-        self.process_ = condition(consensus, np.arange(len(y)))
+        self.relevance_ = final.weights / final.weights.max()
+        self.process_ = condition(final, np.arange(len(y)))
 
     def _starting_metric(self, curves: Array) -> tuple[Array | None, Array]:
         """Autoscaled channels, or components whitened half way."""
@@ -199,8 +203,8 @@ class GaussianProcess(Learner):
 
     def _learn(
         self, features: Array, y: Array, blocks: Array, trainings: list[Array]
-    ) -> tuple[list[relevance.Relevance], float]:
-        """Weights from each training fold, and the share of rows that are not repeated scans.
+    ) -> tuple[list[relevance.Relevance], relevance.Relevance, float]:
+        """Each training fold's weights, the final ones, and the share of rows that are no repeats.
 
         Outliers are marked on all rows, alike for each fold.
         """
@@ -211,21 +215,28 @@ class GaussianProcess(Learner):
             self.kernel, features[distinct], y[distinct], blocks[distinct]
         )
         reach = round(_REACH[self.kernel] * features.shape[1]) * (self.relevance == "regions")
+
+        def learn(rows: Array, start: relevance.Relevance, steps: int) -> relevance.Relevance:
+            data = features[rows], y[rows], number_by_appearance(blocks[rows])
+            return relevance.learn(self.kernel, *data, start, reach, steps)
+
+        steps = _STEPS[self.kernel] if self.steps is None else self.steps
         states, excess = [], np.zeros(len(y))
         for train in trainings:
             rows = np.intersect1d(train, distinct, assume_unique=True)
-            data = features[rows], y[rows], number_by_appearance(blocks[rows])
-            states.append(relevance.learn(self.kernel, *data, start, reach, self.steps))
+            states.append(learn(rows, start, steps))
             excess[rows] += states[-1].excess / (len(trainings) - 1)
+        final = learn(distinct, relevance.geometric_mean(states), min(steps, _FINAL_STEPS))
         # Together, the scans of an outlying specimen count as little as one of them would.
         excess[distinct] *= scans
         excess[sample] = excess[firsts]
-        return [replace(state, excess=excess) for state in states], len(distinct) / len(sample)
+        *states, final = (replace(state, excess=excess) for state in (*states, final))
+        return states, final, len(distinct) / len(sample)
 
     def _check_settings(self) -> None:
         one_of(gp.KERNELS).check(kernel=self.kernel)
         one_of(("regions", "components")).check(relevance=self.relevance)
-        whole(0).check(steps=self.steps)
+        whole(0).or_none().check(steps=self.steps)
 
 
 def _left_out_moments(

@@ -25,8 +25,7 @@ _JITTER = 1e-10
 
 def squared_distances(rows: Array, others: Array) -> Array:
     """The squared Euclidean distance of each of `rows` from each of `others`."""
-    squares = rows @ others.T
-    squares *= -2
+    squares = (-2 * rows) @ others.T
     squares += np.vecdot(rows, rows)[:, None]
     squares += np.vecdot(others, others)
     return np.maximum(squares, 0, out=squares)
@@ -36,11 +35,12 @@ def matern(rows: Array, others: Array) -> tuple[Array, Array]:
     """The Matern 5/2 kernel (1 + r + r^2/3) exp(-r), and -6 times its slope in r^2."""
     squares = squared_distances(rows, others)
     r = np.sqrt(squares)
-    decay = np.exp(-r)
+    decay = np.negative(r)
+    np.exp(decay, out=decay)
     r += 1
     r *= decay
     squares *= decay
-    squares /= 3
+    squares *= 1 / 3
     squares += r
     return squares, r
 

@@ -56,9 +56,9 @@ INVERSE = "inverse"
 _FAST = (
     INVERSE,
     "gp_linear",
-    "gp_linear:d2",
+    "gp",
     "gp:d1",
-    "gp:snv+d1",
+    "gp:snv",
     "gp:d2+snv",
     "gp_components",
 )

@@ -12,7 +12,8 @@ from bayescal.inputs.folds import splits
 
 _SHRINKAGE = 0.1
 _HUBER_SDS = 1.5
-_LEAST_WEIGHT = 0.01
+# Over the heaviest. A lighter member changes little, and slows every prediction as much as any.
+_LEAST_WEIGHT = 0.1
 
 
 def least_squares_weights(errors: Array, shrinkage: float) -> Array:
