@@ -23,7 +23,8 @@ _MOST_LEARNING_ROWS = 1500
 _FOLDS = 3
 # A linear response may need only a few narrow bands, which take longer to single out.
 _STEPS = {"linear": 8, "matern": 4}
-_FINAL_STEPS = 2
+# On all rows, where no fold checks them. A Matern process would use them to snap to the blanks.
+_FINAL_STEPS = {"linear": 2, "matern": 0}
 _COMPONENTS = 20
 # The starting length scale, in root mean square distances between spectra.
 _LENGTH = 2.7
@@ -84,8 +85,8 @@ class Process:
 class GaussianProcess(Learner):
     """y = f(weighted spectrum) + noise, with the weights learned from the evidence.
 
-    Weights are learned on each of three training folds, and then on all rows from their
-    geometric mean.
+    Weights are learned on each of three training folds, and their geometric mean is used, after
+    two more steps on all rows if the kernel is linear.
     Rows of one group share part of their noise, and outlying rows are given more.
 
     Parameters
@@ -131,7 +132,10 @@ class GaussianProcess(Learner):
         """The predictive mean and, if asked, the standard deviation of a new reference value."""
         if not return_std:
             return super().predict(X)
-        spectra = self._checked(X)
+        return self.mean_and_sd(self._checked(X))
+
+    def mean_and_sd(self, spectra: Array) -> tuple[Array, Array]:
+        """As `predict` with `return_std`, for spectra that are known to be sound."""
         return self._in_units(
             map_rows(self.process_.moments, max(self.process_.spectra.shape), spectra)
         )
@@ -226,7 +230,9 @@ class GaussianProcess(Learner):
             rows = np.intersect1d(train, distinct, assume_unique=True)
             states.append(learn(rows, start, steps))
             excess[rows] += states[-1].excess / (len(trainings) - 1)
-        final = learn(distinct, relevance.geometric_mean(states), min(steps, _FINAL_STEPS))
+        final = learn(
+            distinct, relevance.geometric_mean(states), min(steps, _FINAL_STEPS[self.kernel])
+        )
         # Together, the scans of an outlying specimen count as little as one of them would.
         excess[distinct] *= scans
         excess[sample] = excess[firsts]

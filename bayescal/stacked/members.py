@@ -25,7 +25,7 @@ class Member:
     def __call__(self, spectra: Array) -> Array:
         """Columns of mean and log variance, which is NaN where the regressor gives none."""
         if isinstance(self.regressor, GaussianProcess):
-            return self.standardised(*self.regressor.predict(spectra, return_std=True))
+            return self.standardised(*self.regressor.mean_and_sd(spectra))
         return self.standardised(np.reshape(self.regressor.predict(spectra.copy()), len(spectra)))
 
     def share_spectra(self, spectra: Array) -> None:

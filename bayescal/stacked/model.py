@@ -25,7 +25,7 @@ from bayescal.stacked.members import Member
 
 _WEIGHT_FOLDS = 5
 # A process's held-out predictions use weights learned on two thirds of the rows, and its final
-# ones go on to learn from all. On the benchmarks, this share of the variance covers as stated.
+# ones the average of three such. On the benchmarks, this share of the variance covers as stated.
 _FINAL_VARIANCE_SHARE = 0.8
 
 
