@@ -94,6 +94,9 @@ def calibrate(
     signed = np.sign(best_y - truth) * np.sqrt(
         excess / variances / (np.exp(design @ coefficients) + doubts)
     )
+    if fixed.dof is None:
+        # The degrees of freedom allow for this doubt, so the scale's average must not do so again.
+        coefficients[0] -= covariance[0, 0] / 2
     if fixed.temperature is None:
         covariance[0, 0] += 2 * (1 / n_independent - 1 / n_specimens)
     if fixed.dof is None:

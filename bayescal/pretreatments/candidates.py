@@ -25,7 +25,8 @@ type Chosen = Listed | Mapping[str, Listed]
 """One pretreatment or the candidates for it; by name where X has several blocks."""
 
 _MOST_ROWS_TO_WEIGH_BLOCKS = 200
-# Among more standards than this, focusing gained under 2% on every benchmark.
+# On the benchmarks, focusing won by luck among fewer specimens, and gained little among more rows.
+_FEWEST_WORTH_FOCUSING = 20
 _MOST_ROWS_WORTH_FOCUSING = 500
 # Its time grows as the cube of their number.
 _MOST_ROWS_TO_FOCUS = 5000
@@ -70,7 +71,10 @@ def _views(
         raise ValueError(f"window is {window}, but X has only {n_channels} channels.")
     if chosen is None:
         views += [View(each, weights) for each in default_pretreatments(standards, axis, window)]
-        if len(views) > 1 and n <= _MOST_ROWS_WORTH_FOCUSING and is_alone:
+        pays = (
+            standards.blocks.max() + 1 >= _FEWEST_WORTH_FOCUSING and n <= _MOST_ROWS_WORTH_FOCUSING
+        )
+        if pays and is_alone and len(views) > 1:
             views.append(FocusedView(views[0].pretreatment))
         return views
     for entry in chosen if isinstance(chosen, list | tuple) else [chosen]:
