@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, batched, pairwise
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from bayescal.screening.screen import Screen
 
 # Squares of anything larger overflow.
 _LARGEST = 1e100
-_MASKS_REMEMBERED = 32
+# A mask's `Gap` is as large as 80 spectra. What it hides is a few numbers, but slower to find.
+_GAPS_REMEMBERED, _LOSSES_REMEMBERED = 32, 4096
+# Masks are tried several at a time, until their channels add up to this.
+_CHANNELS_AT_ONCE = 2**14
 # A gap that hides this much of y's variance leaves next to nothing but the prior.
 _MOST_HIDDEN = 0.95
 
@@ -49,7 +52,8 @@ class Reader:
 
     screen: Screen
     analytes: Sequence[Analyte[AnyModel]]
-    _gaps: dict[bytes, tuple[Gap, Array]] = field(default_factory=dict)
+    _gaps: dict[bytes, Gap] = field(default_factory=dict)
+    _losses: dict[bytes, Array] = field(default_factory=dict)
 
     @property
     def example(self) -> Array:
@@ -93,9 +97,12 @@ class Reader:
         spectra, missing, readable = readable_part(spectra, self.screen)
         hidden = np.zeros((len(spectra), len(self.analytes)))
         if missing is not None:
-            for rows in sharing_a_mask(missing):
-                gap, hidden[rows] = self._gap(missing[rows[0]])
-                spectra[rows] = gap.fill(spectra[rows])
+            for batch in batched(
+                sharing_a_mask(missing), 1 + _CHANNELS_AT_ONCE // spectra.shape[1]
+            ):
+                gaps = {missing[rows[0]].tobytes(): self._gap(missing[rows[0]]) for rows in batch}
+                for rows, gap, loss in zip(batch, gaps.values(), self._hidden(gaps), strict=True):
+                    spectra[rows], hidden[rows] = gap.fill(spectra[rows]), loss
         statistics = np.hstack([each.model.read(spectra).packed() for each in self.analytes])
         readable &= np.isfinite(statistics).all(axis=1)
         if not readable.all():
@@ -117,22 +124,26 @@ class Reader:
             packed.append(Reading(features, scans.misfit, incomplete).packed())
         return SideBySide(np.hstack(packed))
 
-    def _gap(self, missing: Array) -> tuple[Gap, Array]:
-        """How to fill these channels, and what their loss does to some calibration spectra."""
-        key = missing.tobytes()
-        if key in self._gaps:
-            return self._gaps[key]
-        gap = self.screen.filler.gap(missing)
-        (means, variances), (whole_means, whole_variances) = (
-            self._moments(gap.trials()),
-            self._whole,
-        )
-        # A filled spectrum is smoother than a real one, which makes the model surer of it.
-        lost = np.maximum(np.mean(whole_variances - variances, axis=1), 0)
-        hidden = np.fmin(np.mean((means - whole_means) ** 2, axis=1) + lost, _MOST_HIDDEN)
-        if len(self._gaps) < _MASKS_REMEMBERED:
-            self._gaps[key] = gap, hidden
-        return gap, hidden
+    def _gap(self, missing: Array) -> Gap:
+        gap = self._gaps.get(missing.tobytes()) or self.screen.filler.gap(missing)
+        if len(self._gaps) < _GAPS_REMEMBERED:
+            self._gaps[missing.tobytes()] = gap
+        return gap
+
+    def _hidden(self, gaps: dict[bytes, Gap]) -> list[Array]:
+        """The variance of y that each mask hides, as tried on some calibration spectra."""
+        new, found = [key for key in gaps if key not in self._losses], {}
+        if new:
+            trials = self._moments(np.vstack([gaps[key].trials() for key in new]))
+            means, variances = trials.reshape(2, len(self.analytes), len(new), -1)
+            whole_means, whole_variances = self._whole[:, :, None]
+            # A filled spectrum is smoother than a real one, which makes the model surer of it.
+            lost = np.maximum(np.mean(whole_variances - variances, axis=2), 0)
+            hidden = np.fmin(np.mean((means - whole_means) ** 2, axis=2) + lost, _MOST_HIDDEN)
+            found = dict(zip(new, hidden.T, strict=True))
+        if len(self._losses) < _LOSSES_REMEMBERED:
+            self._losses.update(found)
+        return [found[key] if key in found else self._losses[key] for key in gaps]
 
     @cached_property
     def _whole(self) -> Array:

@@ -41,7 +41,10 @@ def test_it_is_as_accurate_as_its_estimator_and_covers(model):
     inverse = bc.InverseCalibration().fit(band(uniform(80), 0.5), uniform(80))
     ours, theirs = (m.predict_posterior(X) for m in (model, inverse))
     assert np.std(ours.mean() - y) < 1.03 * np.std(theirs.mean() - y)
-    assert 0.85 < covered(ours.interval(0.9).values, y) < 0.95
+    # One calibration's coverage has an sd of 0.025, whatever the method.
+    others = (fit(band(uniform(80, seed=s), 0.5, seed=s), uniform(80, seed=s)) for s in range(2, 7))
+    coverages = [covered(each.predict_interval(X, 0.9), y) for each in (model, *others)]
+    assert 0.85 < np.mean(coverages) < 0.95
     assert ours.of == "reference"
 
 

@@ -261,3 +261,13 @@ def test_the_scans_of_each_fish_oil_are_found(shared_data):
     with warnings.catch_warnings(action="ignore"):
         model = bc.InverseCalibration(pretreatments="snv").fit(X, table["iodine"].to_numpy())
     np.testing.assert_array_equal(model.data_.blocks, pd.factorize(table["group"])[0])
+
+
+def test_spectra_with_gaps_of_their_own_read_together_as_they_do_alone():
+    X, y = base(60)
+    model, rng = bc.InverseCalibration().fit(X, y), np.random.default_rng(0)
+    new = np.where(rng.random((300, 60)) < 0.3, np.nan, np.tile(X, (5, 1)))
+    together = model.predict_posterior(np.vstack([new, new[:1]])).moments().to_array()
+    for place, row in ((0, 0), (150, 150), (299, 299), (300, 0)):
+        alone = model.predict_posterior(new[row, None]).moments().to_array()
+        np.testing.assert_allclose(together[:, place], alone[:, 0], rtol=1e-5)

@@ -9,14 +9,18 @@ from scipy.signal import savgol_filter
 from bayescal.core.curves import Curve
 from bayescal.core.decomposition import Decomposition
 from bayescal.core.distance import Distance
+from bayescal.core.noise import LevelLaw
 from bayescal.core.priors import SmoothPrior
 from bayescal.core.smoother import Smoother
 from bayescal.inputs.folds import assign_folds, linked_blocks, splits
+from bayescal.inputs.standards import Standards
 from bayescal.inverse.holding_out import Design, cross_validate
 from bayescal.inverse.quadratics import Grid
+from bayescal.inverse.scoring import Truths, _excess
 from bayescal.inverse.spectral_model import Candidate, SpectralModel
 from bayescal.inverse.tempering import _Objective
 from bayescal.pretreatments.protocol import BuiltIn
+from bayescal.pretreatments.smoothness import cosines_of
 from bayescal.pretreatments.steps import default_window, pretreat
 from bayescal.pretreatments.view import View, channel_weights
 
@@ -71,6 +75,62 @@ def test_every_route_to_the_folds_agrees_with_refitting(n, d):
         np.testing.assert_allclose(fast.leverage(1), slow.leverage(1), atol=1e-8)
         for name in ("predicted", "scatter"):
             np.testing.assert_allclose(getattr(fast, name), getattr(slow, name), atol=1e-8)
+
+
+def small_grid():
+    X, y = curved_problem(50, 20)
+    smoother, rows = Smoother.over(y), np.arange(50)
+    standards, folds = Standards(X, y, rows, rows), assign_folds(rows, y, 4)
+    design = Design.of(standards, np.ones(50), smoother.basis(y), folds, np.array([0, 3]))
+    views = [cross_validate(View(BuiltIn(name)), design).held_out for name in ("raw", "snv")]
+    penalties = [smoother.penalty(bandwidth, 50) for bandwidth in (0.03, 0.6, np.inf)]
+    truths = Truths.of(standards, design.held, smoother.basis, LevelLaw.constant(), None, 0.05)
+    return Grid.of(views, design.moments_without_folds(), penalties), truths
+
+
+def test_a_sum_of_candidates_is_the_sum_of_their_quadratics():
+    grid, truths = small_grid()
+    shares = np.random.default_rng(0).random((4, 3, 4)) * [1, 0, 1, 1]
+    each, summed = grid.each(truths.counts), grid.summed(shares, 8)
+    for fold, share in enumerate(shares.reshape(4, -1)):
+        np.testing.assert_allclose(summed.grams[fold, 0], np.tensordot(share, each.grams[fold], 1))
+        np.testing.assert_allclose(summed.pulls[fold][0], np.tensordot(share, each.pulls[fold], 1))
+
+
+def test_candidates_are_scored_on_q_itself():
+    grid, truths = small_grid()
+    each = grid.each(truths.counts)
+    fast, basis = _excess(each, truths), truths.curve(truths.y[:, None] + truths.offsets)
+    for rows, grams, pulls in zip(truths.folds, each.grams, each.pulls, strict=True):
+        slow = np.einsum("rni,cij,rnj->rnc", basis[rows], grams, basis[rows])
+        slow -= 2 * np.einsum("rni,cri->rnc", basis[rows], pulls)
+        np.testing.assert_allclose(fast[rows], slow - slow.min(1, keepdims=True), 1e-3, 1e-5)
+
+
+def test_a_straight_r_gives_what_the_general_route_does():
+    y, rng = np.linspace(-1.7, 1.7, 30), np.random.default_rng(0)
+    basis, pulls, versions = Smoother.over(y).basis, rng.normal(0, 9, (9, 1)), np.arange(9) % 2
+    grams = np.array([3.0, 5.0])[:, None, None]
+    line = Distance(basis.mixed(np.eye(8)[:, :1]), grams)
+    padded = Distance(basis.mixed(np.eye(8)[:, :2]), grams * [[1, 0], [0, 0]]), pulls * [1, 0]
+    assert line._line is not None and padded[0]._line is None
+    np.testing.assert_allclose(
+        line.minimum(pulls, versions), padded[0].minimum(padded[1], versions), rtol=1e-6
+    )
+    fast, slow = (each.along_y(g, versions, np.ones(9)) for each, g in ((line, pulls), padded))
+    np.testing.assert_allclose(fast(np.arange(9), 3 * y), slow(np.arange(9), 3 * y), atol=1e-6)
+
+
+@pytest.mark.parametrize("gaps", [(), (200, 203)])
+def test_a_derivative_of_many_spectra_is_modelled_on_its_smooth_part(gaps):
+    rng, axis = np.random.default_rng(0), np.linspace(0, 1, 500)
+    bands = np.exp(-0.5 * ((axis - rng.random((12, 1))) / 0.02) ** 2)
+    X, view = rng.normal(rng.random((300, 12)) @ bands, 0.002), View(BuiltIn("d1", gaps=gaps))
+    cosines = cosines_of(view, *X.shape)
+    assert cosines.shape[1] < 130
+    np.testing.assert_allclose(cosines.T @ cosines, np.eye(cosines.shape[1]), atol=1e-12)
+    assert np.sum((view(X) @ cosines) ** 2) > 0.999 * np.sum(view(X) ** 2)
+    assert cosines_of(view, 100, 500) is None and cosines_of(View(), *X.shape) is None
 
 
 @pytest.mark.parametrize("seed", range(5))

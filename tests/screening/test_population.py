@@ -81,3 +81,16 @@ def test_filling_gives_the_conditional_mean_and_trials_leave_their_row_out(n):
     np.testing.assert_allclose(filled[missing], conditional(rows, new[0]), atol=1e-8)
     np.testing.assert_array_equal(filled[~missing], new[0, ~missing])
     np.testing.assert_allclose(gap.trials()[0, missing], conditional(rows[1:], rows[0]), atol=1e-8)
+
+
+def test_spikes_are_found_worst_first_and_leave_what_least_squares_does():
+    model = Sample.of(spectra(60, 0), RUNS).population(np.arange(60))
+    new = spectra(3, 1)
+    new[0, [5, 6, 30]] += [1, -3, 9]
+    new[2, 17] += 2
+    found = model.spikes(new, 4, 0)
+    assert found.cells.tolist() == [[30, 6, 5, -1], [-1] * 4, [17, -1, -1, -1]]
+    white, bumps = (model.noise.whiten(x) for x in (new[0] - model.mean, np.eye(40)[[5, 6, 30]]))
+    inverse = np.linalg.inv(np.eye(40) + model.axes * model.variances @ model.axes.T)
+    heights = np.linalg.solve(bumps @ inverse @ bumps.T, bumps @ inverse @ white)
+    assert found.residual[0] == pytest.approx(np.sum((inverse @ (white - heights @ bumps)) ** 2))
