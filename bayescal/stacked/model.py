@@ -25,8 +25,8 @@ from bayescal.stacked.members import Member
 
 _WEIGHT_FOLDS = 5
 # A process's held-out predictions use weights learned on two thirds of the rows, and its final
-# ones the average of three such. On the benchmarks, this share of the variance covers as stated.
-_FINAL_VARIANCE_SHARE = 0.8
+# ones the average of three such. On the benchmarks, this much less variance covers as stated.
+_VARIANCE_SAVED = 0.25
 
 
 @stored("stack_scores")
@@ -126,7 +126,8 @@ def fit_stack(
         )
     else:
         top = fit_score_model(source.joined(values, doubts, own), part, shifts)
-        top.likelihood = top.likelihood.scaled(_FINAL_VARIANCE_SHARE)
+        refitted = blend.weights[[fit is not None for fit in fits.values()]].sum()
+        top.likelihood = top.likelihood.scaled(1 - _VARIANCE_SAVED * refitted)
         read, widening = ScoreReader(source, top.read), top.group_widening
         # Where r folds back, the scores already carry its bend.
         folded = ModelScores.of(top, part.y).folded

@@ -113,7 +113,7 @@ def test_files_of_format_2_predict_their_own_spectra_as_they_did(path):
     )
     table = model.predict_posterior(model.data_.axis.wrap(model.data_.spectra[:3])).summary()
     # The quadrature is not in the file, and is good to 1% of an sd.
-    errors = (table.iloc[:, :5] - expected[path.name]).div(table["sd"], axis=0)
+    errors = (table.iloc[:, :5] - np.array(expected[path.name])).div(table["sd"], axis=0)
     np.testing.assert_allclose(errors, 0, atol=0.01)
 
 

@@ -188,7 +188,7 @@ def test_a_saved_stack_predicts_the_same(model, tmp_path):
 
 def test_a_few_channels_need_no_derivatives():
     fitted = bc.StackedCalibration().fit(X[:, 8:11], Y)
-    assert set(fitted.members_.index) == {"inverse", "gp_linear", "gp_components"}
+    assert set(fitted.members_.index) == {"inverse", "gp_linear", "gp", "gp_components"}
     assert rmse(fitted.predict(NEW[:, 8:11]), NEW_Y) < 0.25
 
 

@@ -214,9 +214,10 @@ def test_several_analytes_blocks_and_replicates():
 def test_a_stack_is_updated(attainable):
     old = amounts(50, 0)
     stack = bc.StackedCalibration(["inverse", "pls"], progress=False).fit(scan(old, 0), fat(old))
-    updated = stack.update(other(NEW[:8], 1), fat(NEW[:8]))
-    assert rmse(updated, other(LATER, 2), fat(LATER)) < 2 * attainable
-    assert updated.members_["weight"].sum() == pytest.approx(1)
+    samples = {seed: amounts(15, seed)[:8] for seed in (1, 3, 4)}
+    updates = [stack.update(other(new, seed), fat(new)) for seed, new in samples.items()]
+    assert np.mean([rmse(each, other(LATER, 2), fat(LATER)) for each in updates]) < 2 * attainable
+    assert updates[0].members_["weight"].sum() == pytest.approx(1)
 
 
 def test_in_the_bayesian_calibration_the_bias_and_slope_are_pymc_variables(attainable):
