@@ -21,9 +21,9 @@ from bayescal.inverse.spectral_model import Candidate, SpectralModel
 from bayescal.pretreatments.view import FocusedView, View
 
 BANDWIDTHS = (0.03, 0.2, 0.6, np.inf)
-N_COMPONENTS = (0, 4, 10, 22, 50, 130)
+N_COMPONENTS = (0, 3, 7, 14, 25, 45, 80, 150)
 # A lower floor makes the misfit slow to work out for new spectra, and no better as a guide.
-_MOST_MISFIT_COMPONENTS = 22
+_MOST_MISFIT_COMPONENTS = 25
 
 
 def fit_floored(

@@ -81,7 +81,8 @@ class NoiseScale:
                 np.ones(len(misfit)),
                 np.log((misfit / self.typical_misfit + 1) / 2),
                 np.arcsinh(np.clip(best_y, *self.span)),
-                covariates - self.covariate_centres,
+                # A saved stack may have been fitted to the first of them only.
+                covariates[:, : len(self.covariate_centres)] - self.covariate_centres,
             ]
         )
 

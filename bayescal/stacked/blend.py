@@ -60,13 +60,22 @@ class Blend:
     """NaN for a member that gives no variance."""
 
     def __call__(self, means: Array, log_variances: Array) -> tuple[Array, Array]:
-        """The blend of (rows, members), and the members' mean log variance above their usual."""
-        doubts = log_variances - self.usual_log_variances
+        """The blend of (rows, members), and two columns that say how unsure it is.
+
+        Those are the members' mean log variance above their usual, and the variance between
+        their answers over the usual variance of each.
+        """
         known = ~np.isnan(self.usual_log_variances)
-        doubt = doubts[:, known] @ self.weights[known] / (self.weights[known].sum() or 1.0)
+        says = self.weights[known] / (self.weights[known].sum() or 1.0)
+        doubts = log_variances - self.usual_log_variances
+        doubt = doubts[:, known] @ says
         relative = np.where(known, doubts - doubt[:, None], 0)
         shares = self.weights * np.exp(-np.clip(relative, -50, 50) / 2)
-        return np.vecdot(shares, means) / shares.sum(axis=1), doubt
+        shares /= shares.sum(axis=1, keepdims=True)
+        blend = np.vecdot(shares, means)
+        dissent = np.vecdot(shares, (means - blend[:, None]) ** 2)
+        dissent *= np.exp(-self.usual_log_variances[known] @ says)
+        return blend, np.column_stack([doubt, dissent])
 
     def without_unused(self) -> "Blend":
         used = self.weights > 0
@@ -86,7 +95,7 @@ def fit_blend(
     Errors are judged against `sds`, the size of the noise at each row's level.
     """
     errors, usual = (means - y[:, None]) / sds[:, None], np.median(log_variances, axis=0)
-    values, doubts = np.empty((2, len(y)))
+    values, doubts = np.empty(len(y)), np.empty((len(y), 2))
     for train, held in splits(folds):
         blend = Blend(weigh(errors[train]), usual)
         values[held], doubts[held] = blend(means[held], log_variances[held])

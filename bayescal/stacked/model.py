@@ -54,14 +54,17 @@ class StackScores:
                 answers[..., column] = point.T
         return self.joined(*self.blend(*answers), own)
 
-    def joined(self, blend: Array, doubt: Array, own: Scores) -> Scores:
+    def joined(self, blend: Array, doubts: Array, own: Scores) -> Scores:
         """The blend, with what only the inverse model knows, from its `own` scores."""
         # One score cannot show two modes.
         values = np.column_stack([blend, own.values]) if self.inverse.folded else blend[:, None]
         if np.isnan(self.blend.usual_log_variances).all():
             return Scores(values, own.covariates)
+        doubt, dissent = doubts.T
         # An unsure member has already shrunk to the mean; at full strength the prior would again.
-        return Scores(values, np.arcsinh(doubt)[:, None])
+        return Scores(
+            values, np.column_stack([np.arcsinh(doubt), np.log1p(dissent), own.covariates])
+        )
 
 
 @stored("stacked_model")
