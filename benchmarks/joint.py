@@ -1,6 +1,6 @@
 """The joint posterior against analytes calibrated one at a time.
 
-python benchmarks/joint.py [real] [borrowing] [simulated] [speed] [plugin] [--stacked]
+python benchmarks/joint.py [real] [sums] [borrowing] [simulated] [speed] [plugin] [--stacked]
 """
 
 import copy
@@ -35,11 +35,11 @@ DERIVED = {
 }
 
 
-def load(name):
+def load(name, seed=1):
     table = pd.read_csv(DATA / f"{name}.csv")
     groups = table["group"].to_numpy() if "group" in table else None
     units = np.arange(len(table)) if groups is None else pd.factorize(groups)[0]
-    folds = np.random.default_rng(1).permutation(units.max() + 1)[units] % 4
+    folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % 4
     return channels(table).to_numpy(), table[SETS[name]], groups, folds
 
 
@@ -96,6 +96,21 @@ def real():
     print(pd.DataFrame(analytes, ["RMSEP / alone", "covers", "alone covers"]).T.round(3))
     columns = ["covers", "direct covers", "mean width / direct", "median width / direct"]
     print(pd.DataFrame(quantities, columns).T.round(3).to_string())
+
+
+def sums():
+    """What keeping a fixed sum does to each analyte. These sets are small, so over ten splits."""
+    for name in ("cookie", "wulfert"):
+        parts = []
+        for X, y, groups, folds in (load(name, seed) for seed in range(10)):
+            for test in (folds == fold for fold in range(4)):
+                model = ESTIMATOR().fit(
+                    X[~test], y[~test], None if groups is None else groups[~test]
+                )
+                parts.append(results(model, X[test], y[test].to_numpy()))
+        error, covers, error_alone, covers_alone = np.hstack(parts).mean(axis=1)
+        columns = {"RMSEP / alone": np.sqrt(error / error_alone), "covers": covers}
+        print(pd.DataFrame(columns | {"alone covers": covers_alone}, SETS[name]).round(3))
 
 
 def borrowing():
@@ -191,6 +206,6 @@ def plugin():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bc.notices.BayescalWarning)
-    jobs = {job.__name__: job for job in (real, borrowing, simulated, speed, plugin)}
+    jobs = {job.__name__: job for job in (real, sums, borrowing, simulated, speed, plugin)}
     for name in [name for name in sys.argv[1:] if name in jobs] or jobs:
         jobs[name]()

@@ -146,7 +146,8 @@ def test_a_blend_leans_on_whichever_member_is_surer():
     log_variances = np.array([[0, 1, np.nan], [np.log(16), 1, np.nan]])
     values, doubts = blend(np.array([[1.0, 0, 0]] * 2), log_variances)
     np.testing.assert_allclose(values, [1 / 4, 1 / 9])
-    np.testing.assert_allclose(doubts, [0, np.log(4)])
+    np.testing.assert_allclose(doubts[:, 0], [0, np.log(4)])
+    np.testing.assert_allclose(doubts[:, 1], values * (1 - values) / np.exp(0.5))
 
 
 def test_a_rows_own_reference_does_not_reach_its_blend():
