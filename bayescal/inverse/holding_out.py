@@ -14,7 +14,7 @@ from bayescal.pretreatments.smoothness import cosines_of
 from bayescal.pretreatments.view import View
 
 # Far more errors than the likelihood's few parameters need.
-MOST_HELD_OUT = 24_000
+_MOST_HELD_OUT = 24_000
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Design:
         cls, standards: Standards, weights: Array, basis: Array, folds: Array, n_components: Array
     ) -> "Design":
         (n, d), by_fold = standards.spectra.shape, [rows for _, rows in splits(folds)]
-        most = n if n <= MOST_HELD_OUT else MOST_HELD_OUT // len(by_fold)
+        most = n if n <= _MOST_HELD_OUT else _MOST_HELD_OUT // len(by_fold)
         golden = np.arange(n) * 0.6180339887498949 % 1
         held = [rows[np.argsort(golden[: len(rows)])[:most]] for rows in by_fold]
         # Ranks past the first one that keeps every eigenvalue would repeat it.
@@ -92,7 +92,7 @@ def _held_out(
 ) -> tuple[Decomposition, Array, list[HeldOut]]:
     """For a pretreatment that learns nothing, and gives d columns."""
     n, largest_fold = len(design.y), max(map(len, design.folds))
-    if n <= MOST_HELD_OUT and (n <= d or largest_fold <= max(40, d)):
+    if n <= _MOST_HELD_OUT and (n <= d or largest_fold <= max(40, d / 2)):
         whole = Decomposition.of_rows(treat(design.spectra), design.basis, design.weights)
         floors = whole.floors(design.n_components)
         return whole, floors, whole.without_rows(design.basis, design.held, floors)
