@@ -15,6 +15,7 @@ type RowFunction = Callable[[Array, Array], Array]
 
 _NEWTON_STEPS = 7
 _FARTHEST = 1e9
+_TIE = 1e-7
 
 
 @stored("distance")
@@ -113,7 +114,9 @@ class Distance:
             y, before = np.clip(y - slope / (2 * np.abs(half_bend) + 1e-100), low, high), y
             if np.abs(y - before).max(initial=0) < 1e-11:
                 break
-        order = np.lexsort((best, rows))
+        # An end tangent that turns back passes the same spectra again. Such ties go to the inside.
+        outside = (best_y < self.scan[0]) | (best_y > self.scan[-1])
+        order = np.lexsort((best + _TIE * (1 + np.abs(best)) * outside, rows))
         winners = order[np.searchsorted(rows, np.arange(len(pulls)))]
         return best_y[winners], best[winners]
 

@@ -63,7 +63,7 @@ class Blend:
         """The blend of (rows, members), and two columns that say how unsure it is.
 
         Those are the members' mean log variance above their usual, and the variance between
-        their answers over the usual variance of each.
+        their answers over the variance that each claims.
         """
         known = ~np.isnan(self.usual_log_variances)
         says = self.weights[known] / (self.weights[known].sum() or 1.0)
@@ -74,7 +74,7 @@ class Blend:
         shares /= shares.sum(axis=1, keepdims=True)
         blend = np.vecdot(shares, means)
         dissent = np.vecdot(shares, (means - blend[:, None]) ** 2)
-        dissent *= np.exp(-self.usual_log_variances[known] @ says)
+        dissent *= np.exp(np.minimum(-log_variances[:, known] @ says, 200))
         return blend, np.column_stack([doubt, dissent])
 
     def without_unused(self) -> "Blend":

@@ -60,11 +60,9 @@ class StackScores:
         values = np.column_stack([blend, own.values]) if self.inverse.folded else blend[:, None]
         if np.isnan(self.blend.usual_log_variances).all():
             return Scores(values, own.covariates)
-        doubt, dissent = doubts.T
+        logs = np.column_stack([doubts[:, 0], np.log1p(doubts[:, 1])])
         # An unsure member has already shrunk to the mean; at full strength the prior would again.
-        return Scores(
-            values, np.column_stack([np.arcsinh(doubt), np.log1p(dissent), own.covariates])
-        )
+        return Scores(values, np.hstack([np.arcsinh(logs), own.covariates]))
 
 
 @stored("stacked_model")

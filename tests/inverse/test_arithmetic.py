@@ -145,6 +145,13 @@ def test_minimum_of_the_distance_is_global(seed):
     np.testing.assert_allclose(lowest, slow, atol=1e-3)
 
 
+def test_a_tie_with_the_extrapolated_curve_is_read_among_the_standards():
+    knots, y = np.linspace(0, 4, 9), np.linspace(0.1, 2, 50)
+    curve = Curve.through(knots, (knots * (7 - knots))[:, None])
+    reading, _ = Distance(curve, np.full((1, 1, 1), 3.0)).minimum(3 * curve(y), np.zeros(50, int))
+    np.testing.assert_allclose(reading, y, atol=1e-6)
+
+
 def test_smoother_keeps_lines_and_continues_the_end_tangent():
     y = np.linspace(-1.7, 1.7, 50)
     smoother, far = Smoother.over(y), np.array([3.0, 5.0, 7.0])

@@ -147,7 +147,7 @@ def test_a_blend_leans_on_whichever_member_is_surer():
     values, doubts = blend(np.array([[1.0, 0, 0]] * 2), log_variances)
     np.testing.assert_allclose(values, [1 / 4, 1 / 9])
     np.testing.assert_allclose(doubts[:, 0], [0, np.log(4)])
-    np.testing.assert_allclose(doubts[:, 1], values * (1 - values) / np.exp(0.5))
+    np.testing.assert_allclose(doubts[:, 1], values * (1 - values) / np.exp(0.5) / [1, 4])
 
 
 def test_a_rows_own_reference_does_not_reach_its_blend():
