@@ -77,13 +77,13 @@ class Decomposition:
             centred *= roots[:, None]
         vectors = None
         if n > d:
-            eigenvalues, vectors = _eigenpairs(centred.T @ centred)
+            eigenvalues, vectors = eigenpairs(centred.T @ centred)
             left = centred @ (vectors / np.sqrt(eigenvalues))
         else:
             gram = centred @ centred.T
             # Lifting the constant vector to the top keeps it out of the small eigenvectors.
             gram += np.outer(roots, roots * (2 * np.trace(gram) / total))
-            eigenvalues, left = _eigenpairs(gram)
+            eigenvalues, left = eigenpairs(gram)
             eigenvalues, left = eigenvalues[1:], left[:, 1:]
         loadings = np.sqrt(eigenvalues)[:, None] * (left.T @ basis)
         return cls(
@@ -105,7 +105,7 @@ class Decomposition:
         d, n = len(origin), moments[-1, -1]
         means = moments[-1, :-1] / n
         scatter = moments[:-1, :-1] - n * np.outer(means, means)
-        eigenvalues, vectors = _eigenpairs(scatter[:d, :d])
+        eigenvalues, vectors = eigenpairs(scatter[:d, :d])
         loadings = vectors.T @ scatter[:d, d:]
         return cls(
             n, origin + means[:d], eigenvalues, loadings, means[d:], scatter[d:, d:], vectors
@@ -160,11 +160,10 @@ class Decomposition:
     def without_rows(self, basis: Array, folds: list[Array], floors: Array) -> list[HeldOut]:
         """What refitting without each fold would give, exactly, by the Woodbury identity."""
         assert self.left is not None and self.roots is not None
-        scatter = self.regression(floors)[1]
+        coefficients, scatter = self.regression(floors)
         centred = (basis - self.basis_mean) * self.roots[:, None]
-        on_axes = self.left.T @ centred
         shrinkage = self.eigenvalues / (self.eigenvalues + floors[:, None])
-        residuals = centred - self.left @ (shrinkage[..., None] * on_axes)
+        residuals = centred - self.left @ (np.sqrt(self.eigenvalues)[:, None] * coefficients)
 
         def leverage(rows: Array, floor: int) -> Array:
             assert self.roots is not None
@@ -194,7 +193,8 @@ class Decomposition:
         return replace(self, mean=columns @ self.mean, vectors=vectors, centred=None)
 
 
-def _eigenpairs(scatter: Array) -> tuple[Array, Array]:
+def eigenpairs(scatter: Array) -> tuple[Array, Array]:
+    """The largest first, and none that is rounding error."""
     eigenvalues, vectors = np.linalg.eigh(scatter)
     rank = np.count_nonzero(eigenvalues > _RANK_TOLERANCE * abs(eigenvalues[-1]))
     return eigenvalues[::-1][:rank].copy(), vectors[:, ::-1][:, :rank].copy()

@@ -80,7 +80,7 @@ class Truths:
 
     def by_fold(self, values: Array) -> Array:
         """Weighted sums over each fold's rows."""
-        return np.add.reduceat(self.say[:, None] * values, np.cumsum(self.counts) - self.counts)
+        return np.add.reduceat(self.say[:, None] * values, [rows.start for rows in self.folds])
 
 
 def score_candidates(quadratics: Quadratics, truths: Truths) -> tuple[Array, Array]:

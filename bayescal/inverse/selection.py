@@ -80,12 +80,11 @@ def _choose_ranks(bent: Quadratics, straight: Quadratics, truths: Truths) -> Arr
     spectra follow r along it.
     """
     by_rank = bent.projected(signal_projectors(bent.grams[:, 0]))
-    at_truth = truths.basis[:, : bent.grams.shape[-1]]
+    at_truth = [truths.basis[rows, : bent.grams.shape[-1]] for rows in truths.folds]
     distances = np.array(
         [
             np.sum((_LEAST_REAL * b @ gram - pull[:, : len(b)]) * b, axis=(1, 2))
-            for gram, pull, rows in zip(by_rank.grams, by_rank.pulls, truths.folds, strict=True)
-            for b in [at_truth[rows]]
+            for gram, pull, b in zip(by_rank.grams, by_rank.pulls, at_truth, strict=True)
         ]
     )
     real = np.diff(_without_each_fold(distances), prepend=np.inf) < 0

@@ -9,11 +9,10 @@ from bayescal._util.arrays import Array
 from bayescal.inputs.axis import Axis, Segment
 from bayescal.pretreatments.by_block import ByBlock, TreatedBlock
 from bayescal.pretreatments.protocol import BuiltIn
-from bayescal.pretreatments.steps import chained, is_defined
+from bayescal.pretreatments.steps import DERIVATIVES, chained, is_defined
 
 # These put a spectrum right. The other steps are one way among several of looking at it.
 _CORRECTIONS = ("despike", "log")
-_DERIVATIVES = {"d1", "d2"}
 # The starting variance of a block of covariates, where that of a block of spectra is one.
 _COVARIATE_SHARE = 0.2
 
@@ -33,7 +32,7 @@ def continued(
 
 def _continued(first: BuiltIn, steps: str, spectra: Array, axis: Axis, whole: bool) -> BuiltIn:
     kept = list(takewhile(lambda step: whole or step in _CORRECTIONS, first.steps.split("+")))
-    done = set(kept) | (set() if _DERIVATIVES.isdisjoint(kept) else _DERIVATIVES)
+    done = set(kept) | (set() if DERIVATIVES.isdisjoint(kept) else DERIVATIVES)
     name = chained(*kept, *(step for step in steps.split("+") if step not in done))
     result = BuiltIn.over(spectra, name, axis, first.window)
     return replace(result, damping=first.damping) if whole else result

@@ -7,6 +7,7 @@ import numpy as np
 from bayescal._util.arrays import Array
 from bayescal.pretreatments.derivatives import default_window, runs_between
 from bayescal.pretreatments.protocol import BuiltIn
+from bayescal.pretreatments.steps import DERIVATIVES
 from bayescal.pretreatments.view import FocusedView, View
 
 # The filters' main lobes end at 1.4 and 1.8 cycles a window. Five cosines reach 2.5.
@@ -18,7 +19,7 @@ def cosines_of(view: View, n: int, d: int) -> Array | None:
     steps = view.pretreatment
     if not isinstance(steps, BuiltIn):
         return None
-    if {"d1", "d2"}.isdisjoint(steps.steps.split("+")) and not isinstance(view, FocusedView):
+    if DERIVATIVES.isdisjoint(steps.steps.split("+")) and not isinstance(view, FocusedView):
         return None
     share = _COSINES_PER_WINDOW / (steps.window or default_window(d))
     return _cosines(d, share, steps.gaps) if 2 * share * d <= min(n, d) else None

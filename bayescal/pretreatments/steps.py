@@ -15,6 +15,7 @@ type Done = dict[str, Array]
 PRETREATMENTS = ("raw", "snv", "d1", "d2", "snv+d1", "d2+snv")
 """The usual candidates."""
 STEPS = ("raw", "snv", "d1", "d2", "log", "msc", "emsc", "detrend", "baseline", "despike")
+DERIVATIVES = {"d1", "d2"}
 DAMPED = "+damped"
 _NOISE_ROWS = 500
 # The mean square of sizes whose mean is one: pi / 2 for Gaussian noise, up to 1.7 in real spectra.

@@ -20,6 +20,7 @@ import numpy as np
 from bayescal._util.arrays import Array
 from bayescal._util.records import Rows
 from bayescal._util.stored import stored
+from bayescal.core.decomposition import eigenpairs
 from bayescal.inputs.folds import splits
 from bayescal.screening.channel_noise import ChannelNoise, usual_square
 
@@ -205,9 +206,8 @@ def noise_of(spectra: Array, runs: Array) -> ChannelNoise:
 
 def leading(gram: Array, count: int) -> tuple[Array, Array]:
     """Up to `count` of the largest eigenvalues, and their vectors, but none that is rounding."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = np.flatnonzero(values > 1e-14 * abs(values[-1]))[::-1][:count]
-    return values[kept], vectors[:, kept]
+    values, vectors = eigenpairs(gram)
+    return values[:count], vectors[:, :count]
 
 
 def _axis_count(n: int, d: int) -> int:
